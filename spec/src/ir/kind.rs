@@ -78,6 +78,10 @@ impl Graph {
                 Op::View(_, a) | Op::Reduce(_, _, a) | Op::Scan(_, _, a) => of(a),
                 Op::Gather { source, .. } => of(source),
                 Op::Scatter { target, updates, .. } => self.common_kind(&kinds, target, updates),
+                Op::Matmul(a, b) | Op::Conv { x: a, weight: b, .. } if of(a).is_integer() && of(b).is_integer() => {
+                    Kind::Integer(DType::Int32)
+                }
+                Op::Matmul(..) | Op::Conv { .. } => Kind::Real,
             });
         }
         kinds

@@ -2,6 +2,7 @@
 
 mod kind;
 mod ops;
+mod product;
 pub mod resolve;
 mod structure;
 
@@ -13,6 +14,7 @@ use cannbot_base::DType;
 
 pub use self::kind::Kind;
 pub use self::ops::{BinaryOp, CompareOp, LogicOp, UnaryOp};
+pub use self::product::{Convolution, Stepping};
 pub use self::resolve::{Misfit, Resolved};
 pub use self::structure::{Axes, Axis, Combine, Extent, PerAxis, Slide, View, Window};
 use crate::Element;
@@ -84,6 +86,15 @@ pub enum Op {
         updates: NodeId,
     },
     Window(Window, NodeId),
+    /// Both have two dimensions or more, and the axes before the last two broadcast.
+    Matmul(NodeId, NodeId),
+    /// As in PyTorch, with no bias. `groups` is a uniform integer.
+    Conv {
+        conv: Convolution,
+        x: NodeId,
+        weight: NodeId,
+        groups: NodeId,
+    },
 }
 
 impl Op {
@@ -125,6 +136,10 @@ impl Op {
                 Self::Scatter { combine, axis, target: map(target), index: map(index), updates: map(updates) }
             }
             Self::Window(window, a) => Self::Window(window, map(a)),
+            Self::Matmul(a, b) => Self::Matmul(map(a), map(b)),
+            Self::Conv { conv, x, weight, groups } => {
+                Self::Conv { conv, x: map(x), weight: map(weight), groups: map(groups) }
+            }
         }
     }
 
@@ -133,6 +148,7 @@ impl Op {
         match self {
             Self::Size(..) | Self::Arange(_) => Vec::new(),
             Self::View(_, a) => vec![a],
+            Self::Conv { x, weight, .. } => vec![x, weight],
             _ => self.operands(),
         }
     }

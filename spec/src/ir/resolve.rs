@@ -2,6 +2,7 @@
 
 use cannbot_base::Shape;
 
+use super::product::matmul_shape;
 use super::{Axes, Axis, Extent, Graph, NodeId, Op, View};
 
 #[derive(Debug, Clone, Default)]
@@ -191,6 +192,8 @@ impl Resolved {
                 }
                 Ok(dims)
             }
+            Op::Matmul(a, b) => matmul_shape(self.dims(a), self.dims(b)),
+            Op::Conv { conv, x, weight, groups } => conv.shape(self.dims(x), self.dims(weight), self.size(groups)?),
             _ => op.operands().into_iter().try_fold(Vec::new(), |dims, operand| broadcast(&dims, self.dims(operand))),
         }
     }

@@ -6,7 +6,7 @@ use super::library::{self, Function};
 use super::{Given, Lowering, Scope, Value, function_names};
 use crate::Element;
 use crate::ir::{BinaryOp, NodeId, Op, UnaryOp};
-use crate::syntax::{Call, Definition, Expr, ExprKind, Mistake, Operator, Parameter, Parsed, Span, needs_cube};
+use crate::syntax::{Call, Definition, Expr, ExprKind, Mistake, Operator, Parameter, Parsed, Span};
 
 /// The arguments of a call, each with its keyword.
 pub(super) type Arguments = Vec<(Option<String>, Given)>;
@@ -22,9 +22,6 @@ pub(super) struct Signature<'a> {
 
 impl Lowering<'_> {
     pub(super) fn call(&mut self, call: &Call, scope: &Scope) -> Parsed<Value> {
-        if library::needs_cube(&call.function) {
-            return Err(needs_cube(&call.function_span, &format!("`{}`", call.function)));
-        }
         let arguments = self.arguments(call, scope)?;
         self.dispatch(call, arguments, scope)
     }

@@ -122,6 +122,9 @@ impl Lowering<'_> {
     pub(super) fn binary(&mut self, operator: Operator, left: &Given, right: &Given) -> Parsed<Value> {
         let op = match operator {
             Operator::Arithmetic(op) => return self.arithmetic(op, left, right),
+            Operator::Matmul => {
+                return self.apply("matmul", &[left.clone(), right.clone()], &(left.span.start..right.span.end));
+            }
             Operator::Logic(op) | Operator::Boolean(op) => {
                 Op::Logic(op, self.condition(left, op.symbol())?, self.condition(right, op.symbol())?)
             }

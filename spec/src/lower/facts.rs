@@ -125,6 +125,13 @@ impl Lowering<'_> {
         })
     }
 
+    /// The lowest rank that the types allow.
+    pub(super) fn least_rank(&self, node: NodeId) -> usize {
+        let of_input =
+            |input: usize| Some(self.inputs.patterns.get(input).copied().flatten().map_or(0, |own| own.rank().0));
+        self.rank(node, of_input).unwrap_or(0)
+    }
+
     pub(super) fn usual_rank(&self, node: NodeId) -> usize {
         self.rank(node, |input| self.inputs.usual_ranks.get(input).copied()).unwrap_or(DEFAULT_RANK)
     }
@@ -147,6 +154,7 @@ impl Lowering<'_> {
                 _ if node.uniform => Some(0),
                 Op::Input(index) => of_input(index),
                 Op::Arange(_) => Some(1),
+                Op::Conv { conv, .. } => Some(conv.steps.len() + 2),
                 Op::View(View::Reshape(extents), _) => spelled(&extents),
                 Op::View(View::Broadcast(extents), a) => larger(spelled(&extents), rank(a)),
                 Op::View(View::Permute(axes), _) => Some(axes.len()),

@@ -18,6 +18,7 @@ pub(super) static PRELUDE: LazyLock<Library> = LazyLock::new(|| {
         ("layout.def", include_str!("../../functions/layout.def")),
         ("indices.def", include_str!("../../functions/indices.def")),
         ("pooling.def", include_str!("../../functions/pooling.def")),
+        ("products.def", include_str!("../../functions/products.def")),
     ];
     let others = files.into_iter().flat_map(|(name, text)| built_in(name, text).0);
     Library(ELEMENT_WISE.0.clone().into_iter().chain(others).collect())
@@ -96,7 +97,6 @@ const KEYWORDS: [&str; 21] = [
 /// What NumPy and PyTorch call the first parameter.
 const FIRST: [&str; 7] = ["input", "self", "a", "m", "arr", "array", "x1"];
 
-const CUBE: [&str; 8] = ["matmul", "mm", "bmm", "dot", "einsum", "linear", "conv", "conv_transpose"];
 /// Before the name of a function where PyTorch's differs from NumPy's.
 const TORCH: &str = "torch_";
 
@@ -159,11 +159,6 @@ pub(super) fn parameter_named(keyword: &str, names: &[&str]) -> Option<usize> {
     let groups = KEYWORDS.iter().map(|group| group.split(' '));
     let mut alike = groups.filter(|group| group.clone().any(|word| word == keyword)).flatten();
     place(keyword).or_else(|| FIRST.contains(&keyword).then_some(0)).or_else(|| alike.find_map(place))
-}
-
-pub(super) fn needs_cube(name: &str) -> bool {
-    let name = without_module(name);
-    CUBE.contains(&["1d", "2d", "3d"].iter().find_map(|rank| name.strip_suffix(rank)).unwrap_or(name))
 }
 
 fn is_public(name: &str) -> bool {

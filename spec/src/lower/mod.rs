@@ -1,6 +1,7 @@
 //! From syntax to IR: resolves names, checks kinds and inlines the functions that are defined in the language.
 
 mod call;
+mod einsum;
 mod expression;
 mod facts;
 mod index;

@@ -5,7 +5,7 @@ use cannbot_base::Shape;
 use super::value::{MAX_ITEMS, too_long};
 use super::{Given, Lowering, Value};
 use crate::ir::resolve::position;
-use crate::ir::{Axes, Axis, Combine, Extent, NodeId, Op, PerAxis, Slide, View, Window};
+use crate::ir::{Axes, Axis, Combine, Convolution, Extent, NodeId, Op, PerAxis, Slide, Stepping, View, Window};
 use crate::syntax::Parsed;
 
 impl Lowering<'_> {
@@ -19,6 +19,14 @@ impl Lowering<'_> {
                 Ok(self.fixed_rank(x).map_or(Value::None, |rank| self.integer(rank as i64)))
             }
             ("_usual_rank", [x]) => self.node(x).map(|x| self.integer(self.usual_rank(x) as i64)),
+            ("_least_rank", [x]) => self.node(x).map(|x| self.integer(self.least_rank(x) as i64)),
+            ("_known_size", [x, axis]) => {
+                let (x, axis) = (self.node(x)?, self.axis(axis)?);
+                Ok(match self.spelled_size(x, axis as usize).and_then(|size| size.parse().ok()) {
+                    Some(size) => self.integer(size),
+                    None => self.size_of(x, axis),
+                })
+            }
             ("_loose_axes", [x, index, axis]) => {
                 let (x, index) = (self.node(x)?, self.node(index)?);
                 let sizes = |at| self.spelled_size(x, at).zip(self.spelled_size(index, at));
@@ -64,6 +72,15 @@ impl Lowering<'_> {
             ("_window", [how, x, settings @ .., ceil_mode]) => {
                 let slides = self.slides(settings)?.into_iter().collect();
                 Op::Window(Window { combine: combine(how)?, slides, ceil_mode: self.flag(ceil_mode)? }, self.number(x)?)
+            }
+            ("einsum", [equation, operands]) => return self.einsum(equation, operands),
+            ("_matmul", [a, b]) => Op::Matmul(self.number(a)?, self.number(b)?),
+            ("_conv", [transposed, x, weight, groups, settings @ ..]) => {
+                let conv = self.convolution(transposed, settings)?;
+                if let Some(count @ ..1) = self.known_integer(&groups.value) {
+                    return Err(groups.mistake(format!("a convolution has one group or more, not {count}")));
+                }
+                Op::Conv { conv, x: self.number(x)?, weight: self.number(weight)?, groups: self.size(groups)? }
             }
             _ => {
                 let x = self.node(&given[0])?;
@@ -175,19 +192,42 @@ impl Lowering<'_> {
         Ok(x)
     }
 
-    /// `settings` are the lists of sizes, strides, paddings and dilations.
-    fn slides(&mut self, settings: &[Given]) -> Parsed<Vec<Slide>> {
-        let mut lists: Vec<Vec<u16>> = Vec::new();
-        for (list, (name, least)) in settings.iter().zip([("size", 1), ("stride", 1), ("padding", 0), ("dilation", 1)])
-        {
+    /// Lists with a number for each axis. `limits` has what each is called, and its least value.
+    fn per_axis_settings(&self, settings: &[Given], owner: &str, limits: [(&str, u16); 4]) -> Parsed<Vec<Vec<u16>>> {
+        let read_list = |(list, (name, least)): (&Given, (&str, u16))| {
             let read = |item: Given| {
-                let value = self.whole(&item, &format!("a window's {name}"))?;
-                let refusal = || item.mistake(format!("a window's {name} is {least} to {}, not {value}", u16::MAX));
+                let value = self.whole(&item, &format!("{owner}'s {name}"))?;
+                let refusal = || item.mistake(format!("{owner}'s {name} is {least} to {}, not {value}", u16::MAX));
                 u16::try_from(value).ok().filter(|&value| value >= least).ok_or_else(refusal)
             };
             let Value::List(items) = &list.value else { return Err(list.expected("a list of integers")) };
-            lists.push(items.iter().map(|item| Given::new(item.clone(), &list.span)).map(read).collect::<Parsed<_>>()?);
+            items.iter().map(|item| Given::new(item.clone(), &list.span)).map(read).collect()
+        };
+        settings.iter().zip(limits).map(read_list).collect()
+    }
+
+    fn convolution(&self, transposed: &Given, settings: &[Given]) -> Parsed<Convolution> {
+        let limits = [("stride", 1), ("padding", 0), ("dilation", 1), ("output padding", 0)];
+        let lists = self.per_axis_settings(settings, "a convolution", limits)?;
+        let stepping = |at: usize| Stepping {
+            stride: lists[0][at],
+            padding: lists[1][at],
+            dilation: lists[2][at],
+            output_padding: lists[3][at],
+        };
+        let conv =
+            Convolution { steps: (0..lists[0].len()).map(stepping).collect(), transposed: self.flag(transposed)? };
+        match conv.steps.iter().find(|step| step.output_padding >= step.stride.max(step.dilation)) {
+            Some(Stepping { output_padding, .. }) => Err(settings[3].mistake(format!(
+                "an output padding of {output_padding} must be less than the stride or the dilation"
+            ))),
+            None => Ok(conv),
         }
+    }
+
+    fn slides(&self, settings: &[Given]) -> Parsed<Vec<Slide>> {
+        let limits = [("size", 1), ("stride", 1), ("padding", 0), ("dilation", 1)];
+        let lists = self.per_axis_settings(settings, "a window", limits)?;
         let slide = |at: usize| Slide {
             size: lists[0][at],
             stride: lists[1][at],

@@ -107,6 +107,7 @@ pub enum Operator {
     Logic(LogicOp),
     /// `and` or `or`, whose right side is skipped if the left one is known to decide.
     Boolean(LogicOp),
+    Matmul,
     Is,
     In,
 }
@@ -181,12 +182,4 @@ impl ExprKind {
             Self::Call(call) => call.arguments.iter().map(|argument| &argument.value).collect(),
         }
     }
-}
-
-/// The refusal for what needs the chip's cube unit.
-pub(crate) fn needs_cube(span: &Span, what: &str) -> Mistake {
-    Mistake::new(
-        span,
-        format!("{what} is not supported: this version builds vector operators only, with no matmul or convolution"),
-    )
 }

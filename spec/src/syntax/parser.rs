@@ -1,9 +1,7 @@
 //! Tokens to trees, with Python's precedence.
 
 use super::lexer::{Token, tokenize};
-use super::{
-    Argument, Call, Expr, ExprKind, MAX_CHAIN, MAX_NESTING, MODULES, Mistake, Operator, Parsed, Span, needs_cube,
-};
+use super::{Argument, Call, Expr, ExprKind, MAX_CHAIN, MAX_NESTING, MODULES, Mistake, Operator, Parsed, Span};
 use crate::ir::{BinaryOp, CompareOp, LogicOp};
 
 pub fn parse_expression(text: &str) -> Parsed<Expr> {
@@ -45,6 +43,7 @@ fn infix(token: Token<'_>) -> Option<(Operator, Power)> {
         "/" => arithmetic(BinaryOp::Div, Power::Product),
         "//" => arithmetic(BinaryOp::FloorDiv, Power::Product),
         "%" => arithmetic(BinaryOp::Mod, Power::Product),
+        "@" => (Operator::Matmul, Power::Product),
         "**" => arithmetic(BinaryOp::Pow, Power::Exponent),
         _ => (Operator::Compare(CompareOp::ALL.into_iter().find(|op| op.symbol() == text)?), Power::Compare),
     })
@@ -133,9 +132,6 @@ impl<'a> Parser<'a> {
         let mut left = self.prefixed()?;
         let mut compared = false;
         loop {
-            if self.peek() == Token::Symbol("@") {
-                return Err(needs_cube(&self.span(), "matmul (`@`)"));
-            }
             let words = [self.peek(), self.tokens.get(self.at + 1).map_or(Token::End, |next| next.0)];
             let (word, is_negated) = match words {
                 [Token::Name("not"), word @ Token::Name("in")] | [word @ Token::Name("is"), Token::Name("not")] => {
