@@ -51,6 +51,20 @@ architectures:
         Sort32: [16, 16]  # two elements a cycle
         MrgSort: [16, 16]  # the same, counted in runs of 32
         Gather: [16, 8]  # assumed: eight elements a cycle
+    cube:
+      bias_table_kib: 1
+      fixpipe_buffer_kib: 2
+      # From the pipe times of the matmul example: an Mmad takes 9 cycles over its arithmetic in a stream, and 61 alone.
+      mmad_startup_cycles: 9
+      mmad_latency_cycles: 52
+      # Out of L1 (asc-devkit, theoretical throughput). The tables are the bias table and the Fixpipe buffer.
+      l0a_bytes_per_cycle: 256
+      l0b_bytes_per_cycle: 128
+      table_bytes_per_cycle: 32
+      load_latency_cycles: 47  # what loads take over that, in the one-core steps of the matmul example
+      l1_bytes_per_cycle: 90  # from global memory; fitted on the matmul example on the basic API
+      line_cycles: 3.6  # the least for each cache line that a row touches, from the one-core steps of the matmul example
+      fixpipe_elements_per_cycle: 64  # asc-devkit, theoretical throughput
 
 # What copies sustain of the peak: the examples read 1.49 TB/s and read and write 1.53 on a 910B1. It is assumed for the rest.
 sustained_share: 0.84

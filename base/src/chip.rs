@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use serde::{Deserialize, Serialize};
 
 use crate::profile::CacheState;
-use crate::{Error, Result, text};
+use crate::{DType, Error, Result, text};
 
 /// The unit in which local buffers are aligned and plain copies move.
 pub const BLOCK_BYTES: u64 = 32;
@@ -14,6 +14,8 @@ pub const BLOCK_BYTES: u64 = 32;
 pub const REPEAT_BYTES: u64 = 256;
 /// The unit of the L2 cache.
 pub const LINE_BYTES: u64 = 512;
+/// The rows of a fractal, which is what the Cube unit's buffers move and multiply. Each row is one block.
+pub const FRACTAL_ROWS: u64 = 16;
 const MIB: u64 = 1 << 20;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -51,6 +53,25 @@ pub struct Architecture {
     #[serde(default = "usual_memory")]
     pub memory: Memory,
     pub timing: Timing,
+    #[serde(default = "usual_cube")]
+    pub cube: Cube,
+}
+
+/// The small buffers of a cube core, and what its instructions cost. The table gives each figure's source.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Cube {
+    pub bias_table_kib: u64,
+    pub fixpipe_buffer_kib: u64,
+    pub mmad_startup_cycles: u64,
+    pub mmad_latency_cycles: u64,
+    pub l0a_bytes_per_cycle: u64,
+    pub l0b_bytes_per_cycle: u64,
+    pub table_bytes_per_cycle: u64,
+    pub load_latency_cycles: u64,
+    pub l1_bytes_per_cycle: f64,
+    pub line_cycles: f64,
+    pub fixpipe_elements_per_cycle: u64,
 }
 
 /// How the caches and memory behave in the simulator's timing model. The table gives each figure's source.
@@ -71,6 +92,10 @@ pub struct Memory {
 // For a chip in an archived round that is older than these figures.
 fn usual_memory() -> Memory {
     Chip::default().core.memory
+}
+
+fn usual_cube() -> Cube {
+    Chip::default().core.cube
 }
 
 fn usual_sustained_share() -> f64 {
@@ -164,6 +189,17 @@ impl Chip {
         (self.core.ub_kib - self.core.ub_reserved_kib) * 1024
     }
 
+    /// The multiply-accumulates a second of all cube cores together, for operands of a type that they multiply.
+    pub fn peak_macs_per_second(&self, operands: DType) -> Option<f64> {
+        let depth = match operands {
+            DType::Int8 => 32,
+            DType::Float16 | DType::BFloat16 => 16,
+            DType::Float32 => 4,
+            _ => return None,
+        };
+        Some((FRACTAL_ROWS * FRACTAL_ROWS * depth) as f64 * f64::from(self.cube_cores) * self.clock_mhz * 1e6)
+    }
+
     /// The cost of launching a kernel on so many cores.
     pub fn launch_us(&self, cache: CacheState, cores: u32) -> f64 {
         let per_core = match cache {
@@ -209,6 +245,14 @@ mod tests {
         assert_eq!(Chip::named("910b4-1").unwrap().name, "Ascend910B4-1");
         assert_eq!(Chip::named("ascend910B2").unwrap(), Chip::default());
         assert_eq!(Chip::default().usable_ub_bytes(), 184 * 1024);
+    }
+
+    #[test]
+    fn peaks_are_the_published_ones() {
+        let teraflops = |name, dtype| Some((Chip::named(name).unwrap().peak_macs_per_second(dtype)? * 2e-12).round());
+        assert_eq!(teraflops("910B1", DType::Float16), Some(364.0));
+        assert_eq!(teraflops("910B4", DType::BFloat16), Some(270.0));
+        assert_eq!(teraflops("910B1", DType::Int32), None);
     }
 
     #[test]

@@ -169,4 +169,15 @@ pub struct CoreProfile {
     pub l2_hit_bytes: u64,
     /// The most of the Unified Buffer that was allocated at once.
     pub ub_bytes: u64,
+    /// Only a modelled cube core has it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cube: Option<CubeProfile>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CubeProfile {
+    /// The Cube unit's cycles at its documented throughput, for whole fractals.
+    pub cycles: u64,
+    /// The multiply-accumulates that were asked for.
+    pub macs: u64,
 }

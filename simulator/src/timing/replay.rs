@@ -71,6 +71,7 @@ impl CoreState {
             gm_written_bytes: trace.bytes(Access::Write),
             l2_hit_bytes: self.hit_bytes,
             ub_bytes: trace.ub_bytes,
+            cube: None,
         }
     }
 }
