@@ -9,6 +9,7 @@ use std::ops::RangeInclusive;
 use cannbot_base::rules::simulator::INVALID_ARGUMENT;
 
 use crate::element::Element;
+use crate::memory::space::Space;
 use crate::trouble::{Outcome, trouble};
 use crate::vector::convert;
 
@@ -48,6 +49,13 @@ pub(crate) struct Local {
     pub element: Element,
     /// What the vendor's documents call this parameter.
     pub role: &'static str,
+}
+
+impl Local {
+    /// A tensor that has no memory counts as one of the Unified Buffer.
+    pub(crate) fn space(&self) -> Space {
+        Space::at(self.view.position.into()).unwrap_or(Space::Ub)
+    }
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -122,6 +130,12 @@ impl<'a> Args<'a> {
     /// How many of the remaining words are of this kind.
     pub(crate) fn count(&self, kind: Kind) -> usize {
         self.0.iter().filter(|word| word.kind == kind as u32).count()
+    }
+
+    /// Where the remaining tensors lie, of those that have local memory.
+    pub(crate) fn spaces(&self) -> impl Iterator<Item = Space> {
+        let tensors = self.0.iter().filter(|word| word.kind == Kind::Local as u32);
+        tensors.filter_map(|word| Space::at(Self::read::<LocalView>(word.bits).position.into()))
     }
 
     #[inline]

@@ -1,7 +1,8 @@
 //! The Ascend core in software: memory, instructions, hazards and timing.
 //!
 //! A program is compiled against the headers in `include/`, which forward every call to [`run`]'s process. `host` serves
-//! the runtime's calls, `launch` runs a kernel's cores, and `core` and `vector` carry out one core's instructions.
+//! the runtime's calls, `launch` runs a kernel's cores, and `core` and `vector` carry out one core's
+//! instructions.
 
 mod abi;
 mod core;

@@ -22,11 +22,23 @@ struct SliceInfo {
 struct Nd2NzParams {
     int64_t ndNum = 0, nValue = 0, dValue = 0, srcNdMatrixStride = 0, srcDValue = 0;
     int64_t dstNzC0Stride = 0, dstNzNStride = 0, dstNzMatrixStride = 0;
+
+    CANNBOT_FN Nd2NzParams() {}
+    CANNBOT_FN Nd2NzParams(int64_t matrices, int64_t rows, int64_t columns, int64_t srcMatrixPitch, int64_t srcRowPitch,
+                           int64_t stripPitch, int64_t rowPitch, int64_t matrixPitch)
+        : ndNum(matrices), nValue(rows), dValue(columns), srcNdMatrixStride(srcMatrixPitch), srcDValue(srcRowPitch),
+          dstNzC0Stride(stripPitch), dstNzNStride(rowPitch), dstNzMatrixStride(matrixPitch) {}
 };
 
 struct Nz2NdParamsFull {
     int64_t ndNum = 1, nValue = 0, dValue = 0, srcNdMatrixStride = 1, srcNStride = 0;
     int64_t dstDStride = 0, dstNdMatrixStride = 1;
+
+    CANNBOT_FN Nz2NdParamsFull() {}
+    CANNBOT_FN Nz2NdParamsFull(int64_t matrices, int64_t rows, int64_t columns, int64_t srcMatrixPitch,
+                               int64_t stripPitch, int64_t rowPitch, int64_t matrixPitch)
+        : ndNum(matrices), nValue(rows), dValue(columns), srcNdMatrixStride(srcMatrixPitch), srcNStride(stripPitch),
+          dstDStride(rowPitch), dstNdMatrixStride(matrixPitch) {}
 };
 
 enum class BlockMode : uint8_t {
@@ -122,10 +134,17 @@ CANNBOT_FN void DataCopy(const Target<T>& dst, const Source<T>& src, const DataC
     DataCopy(dst, src, params);
 }
 
-// The NZ layout stores a matrix as strips of columns, one after another. A strip of float is 16 wide.
+// The NZ layout stores a matrix as strips of columns, one after another. A strip is one block wide, except that
+// one of float in the Unified Buffer is 16 wide.
 template <typename T>
 CANNBOT_FN void DataCopy(const LocalTensor<T>& dst, const GlobalTensor<T>& src, const Nd2NzParams& params)
 {
+    if (GetPhyType(static_cast<TPosition>(dst.GetPosition())) != Hardware::UB) {
+        cannbot::Call("DataCopy (Nd2Nz)", {dst, src, params.ndNum, params.nValue, params.dValue,
+                                           params.srcNdMatrixStride, params.srcDValue, params.dstNzC0Stride,
+                                           params.dstNzNStride, params.dstNzMatrixStride});
+        return;
+    }
     constexpr int64_t size = sizeof(T), perBlock = ONE_BLK_SIZE / size;
     constexpr int64_t strip = std::is_same<T, float>::value ? BLOCK_CUBE : perBlock;
     constexpr int64_t batch = 4095;

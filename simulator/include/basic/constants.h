@@ -18,6 +18,21 @@ enum class TPosition : int32_t {
 using QuePosition = TPosition;
 enum class Hardware : uint8_t { GM, UB, L1, L0A, L0B, L0C, BIAS, FIXBUF, MAX };
 
+CANNBOT_UNSEEN constexpr Hardware GetPhyType(TPosition position)
+{
+    switch (position) {
+        case TPosition::GM: case TPosition::CO2: return Hardware::GM;
+        case TPosition::A1: case TPosition::B1: case TPosition::C1: case TPosition::SPM: case TPosition::TSCM:
+            return Hardware::L1;
+        case TPosition::A2: return Hardware::L0A;
+        case TPosition::B2: return Hardware::L0B;
+        case TPosition::CO1: return Hardware::L0C;
+        case TPosition::C2: return Hardware::BIAS;
+        case TPosition::C2PIPE2GM: return Hardware::FIXBUF;
+        default: return Hardware::UB;
+    }
+}
+
 // An event's value holds its two pipes, one in each half of a byte.
 #define CANNBOT_EVENTS_FROM(from)                                                           \
     from##_S = PIPE_##from << 4 | PIPE_S, from##_V = PIPE_##from << 4 | PIPE_V,             \
@@ -54,6 +69,9 @@ constexpr int32_t DEFAULT_BLK_NUM = 8;
 constexpr int32_t DEFAULT_C0_SIZE = 32;
 constexpr int32_t DEFAULT_BLOCK_SIZE = 256;
 constexpr int32_t BLOCK_CUBE = 16;
+constexpr int32_t CUBE_MAX_SIZE = 256;
+constexpr int32_t BYTE_PER_FRACTAL = 512;
+constexpr uint8_t PAD_SIZE = 4;
 constexpr uint8_t DEFAULT_BLK_STRIDE = 1;
 constexpr uint8_t DEFAULT_REPEAT_STRIDE = 8;
 constexpr uint8_t HALF_DEFAULT_REPEAT_STRIDE = 4;
@@ -74,6 +92,10 @@ constexpr uint32_t MRG_SORT_ELEMENT_LEN = 4;
 constexpr uint32_t VDEQ_TENSOR_SIZE = 16;
 constexpr uint32_t TOTAL_UB_SIZE = 192 * 1024;
 constexpr uint32_t TOTAL_VEC_LOCAL_SIZE = 184 * 1024;
+constexpr uint32_t TOTAL_L1_SIZE = 512 * 1024 - 128;
+constexpr uint32_t TOTAL_L0A_SIZE = 64 * 1024;
+constexpr uint32_t TOTAL_L0B_SIZE = 64 * 1024;
+constexpr uint32_t TOTAL_L0C_SIZE = 128 * 1024;
 constexpr uint32_t TMP_UB_OFFSET = 184 * 1024;
 constexpr uint32_t TMP_UB_SIZE = 8 * 1024;
 constexpr uint32_t RESERVED_WORKSPACE = 16 * 1024 * 1024;

@@ -1,4 +1,4 @@
-// Copies between global memory and the Unified Buffer.
+// Plain copies: between global memory and a core, and inside one.
 #pragma once
 #include "basic/tensor.h"
 
@@ -60,6 +60,13 @@ CANNBOT_COPY(LocalTensor, GlobalTensor)
 CANNBOT_COPY(GlobalTensor, LocalTensor)
 CANNBOT_COPY(LocalTensor, LocalTensor)
 #undef CANNBOT_COPY
+
+// A bias of half becomes float on its way into the bias table.
+template <typename T, typename U>
+CANNBOT_FN void DataCopy(const LocalTensor<T>& dst, const LocalTensor<U>& src, const DataCopyParams& params)
+{
+    cannbot::Call("DataCopy", {dst, src, cannbot::bitsOf<U>, CANNBOT_ROWS(params)});
+}
 
 // The first number is the largest length or gap that the vendor's parameter type holds.
 template <typename T>

@@ -27,7 +27,7 @@ struct Region {
     template <typename Pool>
     CANNBOT_FN bool InitBufPool(Pool& pool, int64_t bytes)
     {
-        pool.region = Call("InitBufPool", {region, bytes, 0});
+        pool.region = Call("InitBufPool", {region, bytes, 0, static_cast<int64_t>(Pool::poolPosition)});
         return true;
     }
 
@@ -40,6 +40,23 @@ struct Region {
 
     CANNBOT_FN void Reset() { Call("Reset", {region}); }
 };
+
+// A queue that names one position runs along the usual path into it or, for a result, out of it.
+constexpr AscendC::TPosition SourceOf(AscendC::TPosition position)
+{
+    using AscendC::TPosition;
+    switch (position) {
+        case TPosition::VECIN: case TPosition::A1: case TPosition::B1: case TPosition::C1: return TPosition::GM;
+        case TPosition::A2: case TPosition::B2: case TPosition::C2: case TPosition::C2PIPE2GM: return TPosition::A1;
+        default: return position;
+    }
+}
+
+constexpr AscendC::TPosition DestinationOf(AscendC::TPosition position)
+{
+    using AscendC::TPosition;
+    return position == TPosition::VECOUT || position == TPosition::CO1 ? TPosition::GM : position;
+}
 
 }  // namespace cannbot
 
@@ -124,8 +141,7 @@ public:
 };
 
 template <TPosition position, int32_t depth, auto config = 0>
-class TQue : public TQueBind<position == TPosition::VECIN ? TPosition::GM : position,
-                             position == TPosition::VECOUT ? TPosition::GM : position, depth, config> {};
+class TQue : public TQueBind<cannbot::SourceOf(position), cannbot::DestinationOf(position), depth, config> {};
 
 template <TPosition position = TPosition::LCM>
 class TBuf {
@@ -174,11 +190,15 @@ public:
 };
 
 template <TPosition position, uint32_t bufferCount = 4>
-class TBufPool : public cannbot::Region {};
+class TBufPool : public cannbot::Region {
+public:
+    static constexpr TPosition poolPosition = position;
+};
 
 // The members of a pool of the user's own.
 #define EXTERN_IMPL_BUFPOOL(Name, position, bufferCount)                                  \
 public:                                                                                   \
+    static constexpr ::AscendC::TPosition poolPosition = position;                        \
     void Init() { usedBytes = usedBuffers = 0; }                                          \
     void Reset() { ::cannbot::Call("Reset", {region}), Init(); }                          \
     ::AscendC::TBufHandle GetBufHandle(uint8_t) { return nullptr; }                       \

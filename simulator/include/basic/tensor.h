@@ -201,7 +201,7 @@ public:
     CANNBOT_FN LocalTensor<T> Alloc(int64_t count)
     {
         const LocalTensor<T> tensor(position, head, count);
-        head = tensor.view.end;
+        head += tensor.view.end - tensor.view.begin;
         return tensor;
     }
 
@@ -213,7 +213,13 @@ public:
     CANNBOT_FN LocalTensor<T> Alloc() { return Alloc<usualPosition, T>(count); }
 
 private:
-    static constexpr TPosition usualPosition = hardware == Hardware::UB ? TPosition::VECCALC : TPosition::A1;
+    static constexpr TPosition usualPosition = hardware == Hardware::UB     ? TPosition::VECCALC
+                                               : hardware == Hardware::L1   ? TPosition::A1
+                                               : hardware == Hardware::L0A  ? TPosition::A2
+                                               : hardware == Hardware::L0B  ? TPosition::B2
+                                               : hardware == Hardware::L0C  ? TPosition::CO1
+                                               : hardware == Hardware::BIAS ? TPosition::C2
+                                                                            : TPosition::C2PIPE2GM;
     int64_t head = 0;
 };
 

@@ -17,23 +17,23 @@ use crate::memory::{Access, Rows};
 use crate::sites::SiteId;
 use crate::trouble::{Outcome, trouble};
 
-/// The address of a tensor that starts inside the Unified Buffer, on a multiple of `boundary`.
+/// The address of a tensor that starts inside its space, on a multiple of `boundary`.
 pub(crate) fn check_alignment(core: &Core, tensor: &Local, boundary: usize) -> Outcome<usize> {
-    let (name, role, address) = (core.name, tensor.role, tensor.view.address);
+    let (name, role, space) = (core.name, tensor.role, tensor.space());
     core.check_is_held(tensor)?;
+    let base = core.launch.layout.bytes(space).start;
+    let address = tensor.view.address.saturating_sub(base as i64);
     let Some(address) = usize::try_from(address).ok().filter(|&address| address < 1 << 32) else {
-        let message = format!("`{role}` of `{name}` starts at byte {address}, outside the Unified Buffer");
+        let message = format!("`{role}` of `{name}` starts at byte {address}, outside {space}");
         return Err(trouble(&UB_OUT_OF_BOUNDS, message, "check the offset of the slice"));
     };
     if address.is_multiple_of(boundary) {
-        return Ok(address);
+        return Ok(base + address);
     }
     let elements = boundary * 8 / tensor.element.bits();
     Err(trouble(
         &MISALIGNED_ADDRESS,
-        format!(
-            "`{role}` of `{name}` starts at byte {address} of the Unified Buffer, which is no multiple of {boundary}"
-        ),
+        format!("`{role}` of `{name}` starts at byte {address} of {space}, which is no multiple of {boundary}"),
         format!(
             "slice a tensor of {} at multiples of {elements} elements; pad each row to that length",
             tensor.element
@@ -42,7 +42,7 @@ pub(crate) fn check_alignment(core: &Core, tensor: &Local, boundary: usize) -> O
 }
 
 impl Core {
-    /// Checks that bytes lie in the tensor's buffer. If they at least lie in the Unified Buffer, the call goes on.
+    /// Checks that bytes lie in the tensor's buffer. If they at least lie in its space, the call goes on.
     pub(crate) fn check_bounds(&mut self, tensor: &Local, access: Access, bytes: Range<usize>) -> Outcome {
         let view = tensor.view;
         let (start, end) = (bytes.start as i64 - view.begin, bytes.end as i64 - view.begin);
@@ -56,8 +56,8 @@ impl Core {
             format!("`{name}` {verb} bytes {start}..{end} of `{role}`, whose buffer holds {size}"),
             "make the buffer larger, or check the count, the strides and the offset; `InitBuffer` takes bytes",
         )
-        .note(format!("the buffer is bytes {}..{} of the Unified Buffer", view.begin, view.end));
-        if bytes.end > self.ub.len() {
+        .note(format!("the buffer is {}", self.launch.layout.describe(&(view.begin as usize..view.end as usize))));
+        if bytes.end > self.launch.layout.bytes(tensor.space()).end {
             return Err(found);
         }
         self.report(found);
@@ -104,7 +104,7 @@ impl Core {
         );
         let found = trouble(&PIPE_RACE, message, remedy(rival.pipe, pipe))
             .see(site, format!("{} {} it here", rival.pipe, rival.access.verb()))
-            .note(format!("both touch bytes {:?} of the Unified Buffer", rival.shared));
+            .note(format!("both touch {}", self.launch.layout.describe(&rival.shared)));
         if rival.pipe != pipe {
             return self.report(found);
         }
@@ -124,12 +124,13 @@ impl Core {
         raised.into_iter().for_each(|(_, race)| self.report(race));
     }
 
-    /// Reports that bytes of the Unified Buffer hold no value as they go to `destination`.
+    /// Reports that bytes of local memory hold no value as they go to `destination`.
     pub(crate) fn check_known(&mut self, bytes: Range<usize>, destination: &str) {
-        if let Some(at) = self.ub.first_unknown(bytes.clone()) {
-            let origin = self.ub.origin(bytes.clone(), self.site);
-            let count = self.ub.unknown(bytes.clone()).iter().filter(|&&bits| bits != 0).count();
-            let place = format!("{count} of bytes {bytes:?} of the Unified Buffer hold no value, from byte {at}");
+        if let Some(at) = self.local.first_unknown(bytes.clone()) {
+            let origin = self.local.origin(bytes.clone(), self.site);
+            let count = self.local.unknown(bytes.clone()).iter().filter(|&&bits| bits != 0).count();
+            let (bytes, at) = (self.launch.layout.describe(&bytes), self.launch.layout.place(at).1);
+            let place = format!("{count} of {bytes} hold no value, from byte {at}");
             self.report_unknown(destination, place, origin);
         }
     }

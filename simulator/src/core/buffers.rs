@@ -1,26 +1,30 @@
-//! Who has which bytes of the Unified Buffer: the pipe, its pools and static tensors.
+//! Who has which bytes of local memory: the pipe, its pools and static tensors.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use cannbot_base::profile::Pipe;
 use cannbot_base::rules::simulator::{DEADLOCK, INVALID_ARGUMENT, MISALIGNED_ADDRESS, QUEUE_MISUSE, UB_OVERFLOW};
 
 use super::Core;
 use super::pipes::{EVENT_IDS, Event};
 use super::queues::{Queue, Slot};
 use crate::abi::{Args, Kind, LocalView};
+use crate::launch::Team;
 use crate::memory::local::BLOCK;
+use crate::memory::space::Space;
 use crate::sites::SiteId;
 use crate::trouble::{Outcome, trouble, unsupported};
 
 /// Values of `TPosition`.
 pub(super) const GM: i64 = 0;
-const VECIN: i64 = 9;
 const VECCALC: i64 = 11;
 
 const MAX_BUFFERS: usize = 64;
+/// On a cube core a `TPipe` reserves and sets the first ids of this event, and waits for them when it ends.
+const PRIMED: (Event, usize) = (Event(Pipe::Cube, Pipe::Mte1), 3);
 
-/// The bytes of a pipe or of a pool.
+/// The bytes of a pool, or those of a pipe in one space. A pipe has a region for each space, in their order.
 struct Region {
     bytes: Range<usize>,
     next: usize,
@@ -31,14 +35,14 @@ struct Region {
 /// Regions, queues and their slots are numbered from 1, as 0 is what an object holds before it is initialised.
 #[derive(Default)]
 pub(super) struct Buffers {
-    /// The address of the live `TPipe`, and its region.
+    /// The address of the live `TPipe`, and its first region.
     pipe: Option<(usize, usize)>,
     regions: Vec<Region>,
     pub queues: Vec<Queue>,
     pub slots: Vec<Slot>,
     /// One bit for each id that is reserved.
     event_ids: BTreeMap<Event, u8>,
-    /// The end of the highest static tensor.
+    /// The end of the highest static tensor in the Unified Buffer.
     static_end: usize,
     /// The call that reached into the reserved top of the Unified Buffer.
     in_reserve: Option<SiteId>,
@@ -81,12 +85,9 @@ pub(super) fn view_of(bytes: &Range<usize>, position: i64, slot: usize) -> Local
     LocalView { address: begin, bytes: end - begin, begin, end, buffer: slot as i32, position: position as i32 }
 }
 
-pub(super) fn check_is_vector_position(position: i64) -> Outcome {
-    if (VECIN..=VECCALC).contains(&position) {
-        Ok(())
-    } else {
-        Err(unsupported("the Cube unit and its buffers (L1, L0A, L0B, L0C)"))
-    }
+pub(super) fn space_at(position: i64) -> Outcome<Space> {
+    let help = "use a position such as `VECIN`, `A1` or `CO1`";
+    Space::at(position).ok_or_else(|| trouble(&INVALID_ARGUMENT, "the position has no local memory", help).fatal())
 }
 
 impl Core {
@@ -122,17 +123,30 @@ impl Core {
                 help,
             ));
         }
-        let region = self.buffers.add_region(0..self.ub.len(), false);
+        let [region, ..] = Space::ALL.map(|space| self.buffers.add_region(self.launch.layout.bytes(space), false));
         self.buffers.pipe = Some((address, region));
         self.buffers.event_ids.clear();
         self.reset_registers();
+        self.prime_pipe();
         region
+    }
+
+    pub(super) fn prime_pipe(&mut self) {
+        if self.trace.cube.is_some() && self.buffers.pipe.is_some() {
+            for id in 0..PRIMED.1 {
+                *self.buffers.event_ids.entry(PRIMED.0).or_default() |= 1 << id;
+                self.raise_flag(PRIMED.0, id);
+            }
+        }
     }
 
     fn close_pipe(&mut self, address: usize, drains: bool) -> usize {
         if self.buffers.pipe.take_if(|(live, _)| *live == address).is_some() {
             self.check_leaks();
-            self.retire_queues(0..self.ub.len());
+            self.retire_queues(0..self.launch.layout.end());
+            for id in 0..if self.trace.cube.is_some() { PRIMED.1 } else { 0 } {
+                self.lower_flag(PRIMED.0, id).unwrap_or_else(|trouble| self.report(trouble));
+            }
             self.buffers.in_reserve = None;
             if drains {
                 self.drain();
@@ -142,10 +156,13 @@ impl Core {
     }
 
     fn reset(&mut self, number: i64) -> Outcome<usize> {
-        let region = self.buffers.region(number)?;
-        (region.next, region.buffers) = (region.bytes.start, 0);
-        let (bytes, is_pool) = (region.bytes.clone(), region.is_pool);
-        self.retire_queues(bytes);
+        let is_pool = self.buffers.region(number)?.is_pool;
+        for number in number..number + if is_pool { 1 } else { Space::ALL.len() as i64 } {
+            let region = self.buffers.region(number)?;
+            (region.next, region.buffers) = (region.bytes.start, 0);
+            let bytes = region.bytes.clone();
+            self.retire_queues(bytes);
+        }
         if !is_pool {
             self.buffers.event_ids.clear();
             self.buffers.in_reserve = None;
@@ -155,12 +172,18 @@ impl Core {
     }
 
     /// Takes `count` buffers of `size` bytes, rounded up to whole blocks, from a region.
-    fn carve(&mut self, number: i64, size: usize, count: usize) -> Outcome<Vec<Range<usize>>> {
-        let region = self.buffers.region(number)?;
+    fn carve(&mut self, number: i64, space: Space, size: usize, count: usize) -> Outcome<Vec<Range<usize>>> {
+        let first = self.buffers.region(number)?;
+        first.buffers += count;
+        let (is_pool, buffers) = (first.is_pool, first.buffers);
+        let region = self.buffers.region(number + if is_pool { 0 } else { space as i64 })?;
         let (start, size) = (region.next, size.next_multiple_of(BLOCK));
         region.next += size * count;
-        region.buffers += count;
-        let (end, limit, is_pool, buffers) = (region.next, region.bytes.clone(), region.is_pool, region.buffers);
+        let (end, limit) = (region.next, region.bytes.clone());
+        if is_pool && !limit.is_empty() && self.launch.layout.place(limit.start).0 != space {
+            let message = format!("a buffer of {space} is taken from a pool that lies elsewhere");
+            return Err(trouble(&INVALID_ARGUMENT, message, "give the pool and its buffers the same position").fatal());
+        }
         if is_pool && end > limit.end {
             let message =
                 format!("the buffers of a pool need {} bytes, and it holds {}", end - limit.start, limit.len());
@@ -170,17 +193,22 @@ impl Core {
             let message = format!("the kernel has {buffers} buffers, and a pipe keeps track of {MAX_BUFFERS}");
             self.report(trouble(&INVALID_ARGUMENT, message, "slice one `TBuf` where there are many small ones"));
         }
-        self.claim_up_to(end, size * count)?;
+        self.claim_up_to(space, end, size * count)?;
         Ok((0..count).map(|index| start + index * size..start + (index + 1) * size).collect())
     }
 
-    fn claim_up_to(&mut self, end: usize, added: usize) -> Outcome {
-        let (size, usable) = (self.ub.len(), self.launch.chip.usable_ub_bytes() as usize);
+    fn claim_up_to(&mut self, space: Space, end: usize, added: usize) -> Outcome {
+        self.infer_team(space)?;
+        let bytes = self.launch.layout.bytes(space);
+        let (end, size) = (end - bytes.start, bytes.len());
+        let usable = if space == Space::Ub { self.launch.chip.usable_ub_bytes() as usize } else { size };
         let help = || format!("make the tiles smaller, so that all buffers together take at most {usable} bytes");
         if end > size {
-            let message =
-                format!("with these {added} bytes the buffers need {end}, and the Unified Buffer holds {size}");
+            let message = format!("with these {added} bytes the buffers need {end}, and {space} holds {size}");
             return Err(trouble(&UB_OVERFLOW, message, help()).fatal());
+        }
+        if space != Space::Ub || self.is_cube() {
+            return Ok(());
         }
         if end > usable && self.buffers.in_reserve.is_none() {
             self.buffers.in_reserve = Some(self.site);
@@ -188,6 +216,19 @@ impl Core {
             self.report(trouble(&UB_OVERFLOW, message, help()).warning());
         }
         self.trace.ub_bytes = self.trace.ub_bytes.max(end as u64);
+        Ok(())
+    }
+
+    /// The vendor's compiler tells from a kernel's instructions where it runs, if it does not say.
+    fn infer_team(&mut self, claimed: Space) -> Outcome {
+        let has_both = if claimed == Space::Ub { self.is_cube() } else { self.trace.ub_bytes > 0 };
+        if !self.knows_team && has_both {
+            return Err(unsupported("a kernel with buffers on both kinds of core that is not declared `__mix__`"));
+        }
+        if !self.knows_team && claimed != Space::Ub {
+            self.join(Team::CUBE);
+            self.knows_team = false;
+        }
         Ok(())
     }
 
@@ -208,19 +249,19 @@ impl Core {
         if args.peek() == Some(Kind::Integer) {
             let count = args.within("num", 1..=u8::MAX.into()).map_err(|trouble| trouble.fatal())?;
             let queue = self.add_queue([args.integer(), args.integer()], args.integer() as usize)?;
-            self.carve(region, size, count)?.into_iter().try_for_each(|bytes| self.add_slot(queue, bytes))?;
+            let space = space_at(self.buffers.queues[queue - 1].position)?;
+            self.carve(region, space, size, count)?.into_iter().try_for_each(|bytes| self.add_slot(queue, bytes))?;
             return Ok(queue);
         }
         let position = args.scalar().as_integer();
-        check_is_vector_position(position)?;
-        args.give(view_of(&self.carve(region, size, 1)?[0], position, 0));
+        args.give(view_of(&self.carve(region, space_at(position)?, size, 1)?[0], position, 0));
         Ok(0)
     }
 
     fn init_pool(&mut self, args: &mut Args<'_>) -> Outcome<usize> {
         let (parent, size, shared) = (args.integer(), args.within("len", 0..=u32::MAX as usize)?, args.integer());
         if shared == 0 {
-            let bytes = self.carve(parent, size, 1)?.remove(0);
+            let bytes = self.carve(parent, space_at(args.integer())?, size, 1)?.remove(0);
             return Ok(self.buffers.add_region(bytes, true));
         }
         let bytes = self.buffers.region(shared)?.bytes.clone();
@@ -251,16 +292,19 @@ impl Core {
 
     fn place_static(&mut self, args: &mut Args<'_>) -> Outcome<usize> {
         let position = args.integer();
-        check_is_vector_position(position)?;
+        let space = space_at(position)?;
         let mut bounded = |name| args.within(name, 0..=u32::MAX as usize).map_err(|trouble| trouble.fatal());
         let (address, size) = (bounded("addr")?, bounded("tileSize")?);
         if !address.is_multiple_of(BLOCK) {
             let message = format!("a static tensor is placed at byte {address}, which is no multiple of {BLOCK}");
             self.report(trouble(&MISALIGNED_ADDRESS, message, "round the size of the tensor before it up to 32 bytes"));
         }
-        let bytes = address..address + size.next_multiple_of(BLOCK);
-        self.claim_up_to(bytes.end, size)?;
-        self.buffers.static_end = self.buffers.static_end.max(bytes.end);
+        let start = self.launch.layout.bytes(space).start + address;
+        let bytes = start..start + size.next_multiple_of(BLOCK);
+        self.claim_up_to(space, bytes.end, size)?;
+        if space == Space::Ub {
+            self.buffers.static_end = self.buffers.static_end.max(bytes.end);
+        }
         args.give(LocalView { bytes: size as i64, ..view_of(&bytes, position, 0) });
         Ok(0)
     }

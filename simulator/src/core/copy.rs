@@ -1,4 +1,4 @@
-//! Copies between global memory and the Unified Buffer.
+//! `DataCopy` and `DataCopyPad`.
 
 use std::collections::HashSet;
 
@@ -9,6 +9,7 @@ use super::{Core, check_alignment};
 use crate::abi::{Args, Global, Kind, Local, Scalar};
 use crate::element::Element;
 use crate::memory::local::BLOCK;
+use crate::memory::space::Space;
 use crate::memory::{Access, Rows};
 use crate::sites::SiteId;
 use crate::trouble::{Outcome, trouble};
@@ -96,6 +97,7 @@ impl Core {
     pub(super) fn copy_call(&mut self, args: &mut Args<'_>) -> Option<Outcome<i64>> {
         let outcome = match self.name {
             "DataCopy" => self.data_copy(args),
+            "DataCopyPad" if self.is_cube() => Ok(()),
             "DataCopyPad" => self.data_copy_pad(args),
             "SetAtomicAdd" => self.set_atomic(Some(Binary::Add), args),
             "SetAtomicMax" => self.set_atomic(Some(Binary::Max), args),
@@ -124,25 +126,40 @@ impl Core {
     fn data_copy(&mut self, args: &mut Args<'_>) -> Outcome {
         let ends = Ends::read(args);
         let bits = args.integer() as usize;
+        let unit = if let Ends::Within(dst, _) = &ends { dst.space().copy_unit() } else { BLOCK };
         let shape = if args.remaining() == 1 {
             let count = args.within("count", 0..=u32::MAX as usize)?;
-            let length = count * bits / 8 / BLOCK * BLOCK;
+            let length = count * bits / 8 / unit * unit;
             if length * 8 != count * bits {
                 let message = format!(
-                    "`DataCopy` moves only {} of {count} elements, as it rounds down to 32 bytes",
+                    "`DataCopy` moves only {} of {count} elements, as it rounds down to {unit} bytes",
                     length * 8 / bits
                 );
-                self.report(trouble(&COPY_TRUNCATED, message, "use `DataCopyPad`, which takes a length in bytes"));
+                let help = if self.is_cube() {
+                    "round the count up"
+                } else {
+                    "use `DataCopyPad`, which takes a length in bytes"
+                };
+                self.report(trouble(&COPY_TRUNCATED, message, help));
                 self.derailed = true;
             }
             Shape { count: 1, length, source_pitch: length, target_pitch: length }
         } else {
             let count = args.within("blockCount", 0..=MAX_ROWS)?;
-            let mut blocks = |name| args.within(name, 0..=u16::MAX.into()).map(|blocks| blocks * BLOCK);
-            let length = blocks("blockLen")?;
-            Shape { count, length, source_pitch: length + blocks("srcGap")?, target_pitch: length + blocks("dstGap")? }
+            let mut bytes = |name, unit| args.within(name, 0..=u16::MAX.into()).map(|units| units * unit);
+            let length = bytes("blockLen", unit)?;
+            let source_pitch = length + bytes("srcGap", BLOCK)?;
+            Shape { count, length, source_pitch, target_pitch: length + bytes("dstGap", unit)? }
         };
         match ends {
+            Ends::In(local, _) | Ends::Out(_, local) if !matches!(local.space(), Space::Ub | Space::L1) => {
+                let message = format!("`DataCopy` has no path between global memory and {}", local.space());
+                Err(trouble(&INVALID_ARGUMENT, message, "go in through L1 and `LoadData`, and out through `Fixpipe`"))
+            }
+            Ends::Within(dst, src) if self.is_cube() => self.copy_to_table(&dst, &src, shape),
+            Ends::Within(dst, src) if dst.element != src.element => {
+                vector::check_dtype(self.name, src.element, &[dst.element])
+            }
             Ends::In(dst, src) => self.copy_in(&dst, &src, shape, &Padding::default()),
             Ends::Out(dst, src) => self.copy_out(&dst, &src, shape),
             Ends::Within(dst, src) => self.copy_within(&dst, &src, shape),
@@ -221,8 +238,8 @@ impl Core {
         if self.skips_data {
             return Ok(());
         }
-        let parcel = self.ub.pack(source.spans(), self.site);
-        self.ub.unpack(&parcel, target.spans());
+        let parcel = self.local.pack(source.spans(), self.site);
+        self.local.unpack(&parcel, target.spans());
         Ok(())
     }
 }

@@ -100,17 +100,20 @@ impl Core {
     }
 
     /// The vendor's documents ask for a mixed kernel, though one of its examples does without.
-    fn check_may_signal(&mut self) -> Outcome {
+    fn check_may_signal(&mut self) {
         if !self.may_signal {
             let message = format!("`{}` may hang: only a mixed kernel is sure to have the signals it uses", self.name);
-            let help = "declare the kernel `__mix__(0, 1)` instead of `__vector__`";
+            let help = match self.is_cube() {
+                true => "declare the kernel `__mix__(1, 0)` instead of `__cube__`",
+                false => "declare the kernel `__mix__(0, 1)` instead of `__vector__`",
+            };
             self.report(trouble(&DEADLOCK, message, help).warning());
         }
-        self.check_all_run_at_once()
     }
 
     fn hardware_barrier(&mut self, vectors_only: bool) -> Outcome {
-        self.check_may_signal()?;
+        self.check_may_signal();
+        self.check_all_run_at_once()?;
         if !vectors_only && self.team.cubes == 0 && self.launch.team.get().is_some() {
             return Err(trouble(
                 &DEADLOCK,
@@ -134,7 +137,7 @@ impl Core {
         let (global, local) = (args.global(), args.local("ubWorkspace"));
         let start = check_alignment(self, &local, BLOCK)?;
         self.check_bounds(&local, Access::Write, start..start + local_bytes)?;
-        self.ub.spoil(start..start + local_bytes, self.site);
+        self.local.spoil(start..start + local_bytes, self.site);
         let bytes = global.address..global.address + global_bytes;
         if !self.locate(&global, Access::Write, global_bytes)?.unwritten(bytes.clone()).is_empty() {
             self.report_unknown("to a scalar", "the global workspace must start as zeros".to_owned(), None);
@@ -191,8 +194,12 @@ impl Core {
     }
 
     fn set_cross_core_flag(&mut self, args: &mut Args<'_>) -> Outcome {
-        self.check_may_signal()?;
+        self.check_may_signal();
         let mode = args.within("modeId", 0..=2)?;
+        // The cores of one block always run together.
+        if mode == 0 || self.team.cubes == 0 {
+            self.check_all_run_at_once()?;
+        }
         let pipe = pipe_from_code(args.integer()).ok_or_else(|| {
             trouble(&INVALID_ARGUMENT, "a cross-core flag is set by one pipe", "name the pipe whose work it announces")
         })?;
@@ -202,7 +209,7 @@ impl Core {
 
     /// The flag's setters chose the mode: all cores of one kind, the vector cores of a block, or its other kind.
     fn wait_cross_core_flag(&mut self, args: &mut Args<'_>) -> Outcome {
-        self.check_may_signal()?;
+        self.check_may_signal();
         let id = args.within("flagId", 0..=MAX_FLAG)?;
         let (vectors, block, team) = (self.vector_cores(), self.place().0, self.team);
         let block_vectors = block * team.vectors..(block + 1) * team.vectors;

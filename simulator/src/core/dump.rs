@@ -4,6 +4,7 @@ use super::{Core, check_alignment};
 use crate::abi::{Args, Kind};
 use crate::element::Element;
 use crate::memory::Access;
+use crate::memory::space::Space;
 use crate::trouble::{Outcome, unsupported};
 use crate::vector::convert;
 
@@ -22,7 +23,9 @@ impl Core {
             let start = check_alignment(self, &tensor, tensor.element.bytes())?;
             let span = start..start + tensor.element.span(count);
             self.check_bounds(&tensor, Access::Read, span.clone())?;
-            (tensor.element, "UB", start, self.ub.bytes(span).to_vec())
+            let (space, offset) = self.launch.layout.place(start);
+            let position = if space == Space::Ub { "UB".to_owned() } else { space.to_string() };
+            (tensor.element, position, offset, self.local.bytes(span).to_vec())
         } else {
             let tensor = args.global();
             let length = tensor.element.span(count);
@@ -30,7 +33,7 @@ impl Core {
 
             // SAFETY: the bytes lie in the allocation.
             let bytes = unsafe { std::slice::from_raw_parts(tensor.address as *const u8, length) };
-            (tensor.element, "GM", tensor.address - allocation.start(), bytes.to_vec())
+            (tensor.element, "GM".to_owned(), tensor.address - allocation.start(), bytes.to_vec())
         };
         let values = format_values(element, &bytes, count)?;
         let shape: Vec<usize> =

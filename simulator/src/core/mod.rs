@@ -4,6 +4,7 @@ mod access;
 mod buffers;
 mod copy;
 mod cross_core;
+mod cube;
 mod dump;
 mod pipes;
 mod queues;
@@ -28,6 +29,7 @@ use crate::hazard::local::LocalHistory;
 use crate::launch::console::Output;
 use crate::launch::{Launch, Pause, Team};
 use crate::memory::local::LocalMemory;
+use crate::memory::space::Space;
 use crate::sites::{Frame, SiteId, Sites};
 use crate::timing::Trace;
 use crate::trouble::{Outcome, Trouble, trouble, unsupported};
@@ -60,6 +62,8 @@ pub(crate) struct Core {
     stack_top: usize,
     id: usize,
     team: Team,
+    /// Whether the kernel has said which cores it runs on.
+    knows_team: bool,
     /// Whether the kernel's kind gives it the hardware's signals between cores.
     may_signal: bool,
     /// Whether all earlier cores have stopped in this round.
@@ -75,7 +79,8 @@ pub(crate) struct Core {
     /// A call was refused, so what it should have written is missing through no fault of later ones.
     derailed: bool,
 
-    pub ub: LocalMemory,
+    /// The Unified Buffer, and on a cube core its own buffers too.
+    pub local: LocalMemory,
     history: LocalHistory,
     /// Races between two copies in, with the bytes that they leave in doubt. One matters once those are read.
     doubts: Vec<(Range<usize>, Box<Trouble>)>,
@@ -89,6 +94,7 @@ pub(crate) struct Core {
     scalar: scalar::ScalarUnit,
     dma: copy::Registers,
     pub vector: vector::Registers,
+    cube: cube::Registers,
     system_workspace: usize,
 }
 
@@ -101,7 +107,9 @@ impl Core {
             yielder,
             stack_top: &raw const ub_bytes as usize,
             id,
-            team: Team { cubes: 0, vectors: 1 },
+            // A core past the first round is there because an earlier one has named the team.
+            team: if id < launch.blocks { Team::VECTOR } else { launch.team() },
+            knows_team: false,
             may_signal: true,
             has_turn: false,
             skips_data: launch.profiling.timing_only,
@@ -110,7 +118,7 @@ impl Core {
             sites: Sites::default(),
             reported: HashSet::new(),
             derailed: false,
-            ub: LocalMemory::new(ub_bytes),
+            local: LocalMemory::new(ub_bytes),
             history: LocalHistory::new(ub_bytes),
             doubts: Vec::new(),
             log: Vec::new(),
@@ -122,6 +130,7 @@ impl Core {
             scalar: Default::default(),
             dma: Default::default(),
             vector: Default::default(),
+            cube: Default::default(),
             system_workspace: 0,
         }));
         set_current(core);
@@ -168,12 +177,9 @@ impl Core {
         self.trace.scalar(self.timing().issue_cycles);
         match self.name {
             "RunOn" => {
-                self.team = Team {
-                    cubes: args.within("the cube cores", 0..=1)?,
-                    vectors: args.within("the vector cores", 0..=2)?,
-                };
+                let cubes = args.within("the cube cores", 0..=1)?;
+                self.join(Team { cubes, vectors: args.within("the vector cores", 0..=2)? });
                 self.may_signal = args.flag();
-                self.launch.team.get_or_init(|| self.team);
             }
             "Return" => self.finish(),
             "InitSocState" => self.reset_registers(),
@@ -189,6 +195,7 @@ impl Core {
                 }
                 self.report(found.warning());
             }
+            "DumpTensor" if !self.has_spaces(args) => {}
             "DumpTensor" => {
                 self.need_data();
                 self.dump(args)?;
@@ -202,17 +209,61 @@ impl Core {
                 if let Some(outcome) = units.into_iter().find_map(|unit| unit(self, args)) {
                     return outcome;
                 }
-                // As with the vendor's headers, a cube core skips what only a vector core can do.
-                if self.is_cube() && args.count(Kind::Local) > 0 {
-                    return Ok(0);
+                if !self.has_spaces(args) {
+                    return self.skip(args);
                 }
-                return self.copy_call(args).unwrap_or_else(|| vector::call(self, args));
+                if let Some(outcome) = self.copy_call(args).or_else(|| self.cube_call(args)) {
+                    return outcome;
+                }
+                if self.is_cube() && args.count(Kind::Local) > 0 {
+                    return self.refuse_vector_work(args);
+                }
+                return vector::call(self, args);
             }
         }
         Ok(0)
     }
 
+    fn join(&mut self, team: Team) {
+        (self.team, self.knows_team) = (team, true);
+        self.launch.team.get_or_init(|| team);
+        if self.is_cube() && self.trace.cube.is_none() {
+            self.trace.cube = Some(Default::default());
+            if !self.skips_data {
+                let bytes = self.launch.layout.end();
+                (self.local, self.history) = (LocalMemory::new(bytes), LocalHistory::new(bytes));
+            }
+            self.prime_pipe();
+        }
+    }
+
+    /// Whether it is the kind of core that has the memory of a call's tensors.
+    fn has_spaces(&self, args: &Args<'_>) -> bool {
+        args.spaces().all(|space| (space != Space::Ub) == self.is_cube())
+    }
+
+    /// As with the vendor's headers, a core skips what only the other kind can do.
+    fn skip(&mut self, args: &Args<'_>) -> Outcome<i64> {
+        if args.spaces().any(|space| space == Space::Ub) && args.spaces().any(|space| space != Space::Ub) {
+            return Err(unsupported("a call on both the Unified Buffer and a buffer of a cube core"));
+        }
+        if self.team.cubes == 0 {
+            let message = format!("`{}` does nothing: its tensors lie on a cube core, and there is none", self.name);
+            self.report(
+                trouble(&INVALID_ARGUMENT, message, "declare the kernel `__cube__` or `__mix__(1, 2)`").warning(),
+            );
+        }
+        Ok(0)
+    }
+
+    fn refuse_vector_work(&self, args: &Args<'_>) -> Outcome<i64> {
+        let Some(space) = args.spaces().next() else { return Ok(0) };
+        let message = format!("`{}` is given a tensor in {space}, which the vector unit cannot reach", self.name);
+        Err(trouble(&INVALID_ARGUMENT, message, "pass the data through global memory to a vector core"))
+    }
+
     fn reset_registers(&mut self) {
+        self.cube.reset();
         self.vector.reset_mask();
         self.dma.end_atomics();
     }

@@ -66,7 +66,7 @@ impl Pipes {
     }
 
     /// The scalar unit issues everything, so what it has waited for comes before.
-    fn inherit(&mut self, pipe: Pipe) {
+    pub(super) fn inherit(&mut self, pipe: Pipe) {
         if let Ok([scalar, own]) = self.clocks.get_disjoint_mut([Pipe::Scalar as usize, pipe as usize]) {
             own.join(scalar);
         }
@@ -115,8 +115,7 @@ impl Core {
 
     pub(super) fn flag_call(&mut self, args: &mut Args<'_>) -> Option<Outcome<i64>> {
         let outcome = match self.name {
-            "SetFlag" => self.set_flag(args),
-            "WaitFlag" => self.wait_flag(args),
+            "SetFlag" | "WaitFlag" => self.flag(args),
             "PipeBarrier" => self.barrier(args.integer()),
             _ => return None,
         };
@@ -133,8 +132,8 @@ impl Core {
             Some(pipe) => {
                 let latest = self.pipes.latest(pipe);
                 self.pipes.clocks[pipe as usize].advance(pipe, latest);
-                // Only copies overlap each other.
-                if matches!(pipe, Pipe::Mte2 | Pipe::Mte3) {
+                // Vector instructions and loads never overlap each other.
+                if !matches!(pipe, Pipe::Vector | Pipe::Mte1) {
                     let landed = self.trace.mark(self.id, pipe);
                     self.trace.wait(pipe, landed);
                 }
@@ -143,21 +142,36 @@ impl Core {
         Ok(())
     }
 
-    fn set_flag(&mut self, args: &mut Args<'_>) -> Outcome {
+    /// A core skips a flag between pipes that it does not have.
+    fn flag(&mut self, args: &mut Args<'_>) -> Outcome {
         let (event, id) = (Event::from_code(args.integer())?, args.within("eventID", 0..=EVENT_IDS - 1)?);
+        let lacks = |pipe| match pipe {
+            Pipe::Vector => self.is_cube(),
+            Pipe::Cube | Pipe::Mte1 | Pipe::Fixpipe => !self.is_cube() && self.knows_team,
+            _ => false,
+        };
+        if lacks(event.0) || lacks(event.1) {
+            return Ok(());
+        }
+        if self.name == "WaitFlag" {
+            return self.lower_flag(event, id);
+        }
+        self.raise_flag(event, id);
+        Ok(())
+    }
+
+    pub(super) fn raise_flag(&mut self, event: Event, id: usize) {
         let token = self.release(event.0);
         if let Some((_, earlier)) = self.pipes.flags.insert((event, id), (token, self.site)) {
             let message = format!("flag {id} of {event} is set again before anything has waited for it");
             let help = "wait for it first, or use another id: `AllocEventID` reserves one, `FetchEventID` does not";
             self.report(trouble(&UNMATCHED_FLAG, message, help).see(earlier, "first set here"));
         }
-        Ok(())
     }
 
-    fn wait_flag(&mut self, args: &mut Args<'_>) -> Outcome {
-        let (event, id) = (Event::from_code(args.integer())?, args.within("eventID", 0..=EVENT_IDS - 1)?);
+    pub(super) fn lower_flag(&mut self, event: Event, id: usize) -> Outcome {
         let Some((token, _)) = self.pipes.flags.remove(&(event, id)) else {
-            let message = format!("`WaitFlag` waits for flag {id} of {event}, which nothing has set");
+            let message = format!("`{}` waits for flag {id} of {event}, which nothing has set", self.name);
             let help =
                 "set it first; a loop that waits at the top needs one `SetFlag` before it and one `WaitFlag` after";
             return Err(trouble(&DEADLOCK, message, help).fatal());

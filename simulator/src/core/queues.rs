@@ -7,10 +7,11 @@ use cannbot_base::profile::Pipe;
 use cannbot_base::rules::simulator::{BUFFER_LEAK, DEADLOCK, QUEUE_MISUSE};
 
 use super::Core;
-use super::buffers::{GM, check_is_vector_position, view_of};
+use super::buffers::{GM, space_at, view_of};
 use super::pipes::Event;
 use crate::abi::{Args, Local};
 use crate::launch::mail::Token;
+use crate::memory::space::Space;
 use crate::sites::SiteId;
 use crate::trouble::{Outcome, trouble, unsupported};
 
@@ -19,7 +20,7 @@ pub(super) struct Queue {
     slots: Range<usize>,
     /// Where the search for a free slot starts.
     cursor: usize,
-    position: i64,
+    pub position: i64,
     /// From the pipe that fills a buffer to the one that empties it.
     handover: Event,
     depth: usize,
@@ -49,9 +50,14 @@ pub(super) struct Slot {
 }
 
 fn handover(source: i64, destination: i64) -> Event {
-    match (source, destination) {
-        (GM, _) => Event(Pipe::Mte2, Pipe::Vector),
-        (_, GM) => Event(Pipe::Vector, Pipe::Mte3),
+    match (Space::at(source), Space::at(destination)) {
+        (None, Some(Space::Ub)) => Event(Pipe::Mte2, Pipe::Vector),
+        (None, Some(Space::L1)) => Event(Pipe::Mte2, Pipe::Mte1),
+        (None, _) => Event(Pipe::Mte2, Pipe::Cube),
+        (Some(Space::Ub), None) => Event(Pipe::Vector, Pipe::Mte3),
+        (Some(Space::L0c), _) => Event(Pipe::Cube, Pipe::Fixpipe),
+        (Some(Space::L1), Some(Space::FixpipeBuffer)) => Event(Pipe::Mte1, Pipe::Fixpipe),
+        (Some(Space::L1), Some(Space::L0a | Space::L0b | Space::BiasTable)) => Event(Pipe::Mte1, Pipe::Cube),
         _ => Event(Pipe::Mte2, Pipe::Mte3),
     }
 }
@@ -59,8 +65,9 @@ fn handover(source: i64, destination: i64) -> Event {
 impl Core {
     /// Makes a queue from one position to another, with no buffers yet, and returns its number.
     pub(super) fn add_queue(&mut self, [source, destination]: [i64; 2], depth: usize) -> Outcome<usize> {
-        let (position, first) = (if destination == GM { source } else { destination }, self.buffers.slots.len());
-        check_is_vector_position(position)?;
+        let position = if Space::at(destination).is_none() { source } else { destination };
+        let first = self.buffers.slots.len();
+        space_at(position)?;
         let handover = handover(source, destination);
         self.buffers.queues.push(Queue {
             slots: first..first,
@@ -270,7 +277,7 @@ impl Core {
                 "call `FreeTensor` after its last use, on every path",
             );
             let found = if is_scratch { found.warning() } else { found };
-            self.report(found.at(site).note(format!("its buffer is bytes {bytes:?} of the Unified Buffer")));
+            self.report(found.at(site).note(format!("its buffer is {}", self.launch.layout.describe(&bytes))));
         }
     }
 }

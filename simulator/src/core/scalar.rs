@@ -4,13 +4,16 @@ use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
 use cannbot_base::profile::Pipe;
-use cannbot_base::rules::simulator::{GM_OUT_OF_BOUNDS, MISALIGNED_ADDRESS, PIPE_RACE, UB_OUT_OF_BOUNDS};
+use cannbot_base::rules::simulator::{
+    GM_OUT_OF_BOUNDS, INVALID_ARGUMENT, MISALIGNED_ADDRESS, PIPE_RACE, UB_OUT_OF_BOUNDS,
+};
 
 use super::{Core, check_alignment};
 use crate::abi::{Args, Global, Kind};
 use crate::element::Element;
 use crate::hazard::global::{CACHE_LINE, Effect};
 use crate::launch::STACK_BYTES;
+use crate::memory::space::Space;
 use crate::memory::{Access, Rows};
 use crate::sites::{Frame, SiteId, image_holding};
 use crate::trouble::{Outcome, trouble};
@@ -58,7 +61,15 @@ impl Core {
             "ReadGmByPassDCache" => (Some(Access::Read), Route::Uncached),
             "WriteGmByPassDCache" => (Some(Access::Write), Route::Uncached),
             "operator()" => (None, Route::Guarded),
-            "GetPhyAddr" => return Some((self.ub.base() as i64).wrapping_add(args.local("tensor").view.address)),
+            "GetPhyAddr" => {
+                let tensor = args.local("tensor");
+                // No pointer reaches the buffers of a cube core, whose addresses are plain offsets.
+                let base = match tensor.space() {
+                    Space::Ub => self.local.base() as i64,
+                    space => -(self.launch.layout.bytes(space).start as i64),
+                };
+                return Some(base.wrapping_add(tensor.view.address));
+            }
             "DataCacheCleanAndInvalid" => {
                 let line = args.global().address / CACHE_LINE * CACHE_LINE;
                 self.clean_and_invalidate(if args.flag() { 0..usize::MAX } else { line..line + CACHE_LINE });
@@ -68,7 +79,11 @@ impl Core {
         };
         let (size, is_local) = (args.integer() as usize, args.peek() == Some(Kind::Local));
         let outcome = match is_local {
-            true if self.is_cube() => Ok(None),
+            true if !self.has_spaces(args) => Ok(None),
+            true if self.is_cube() => {
+                let message = format!("`{}` cannot reach {}", self.name, args.local("the tensor").space());
+                Err(trouble(&INVALID_ARGUMENT, message, "a scalar reaches only global memory and the Unified Buffer"))
+            }
             true => self.local_element(args, size, access).map(Some),
             false => self.global_element(args, size, access, route).map(Some),
         };
@@ -96,7 +111,7 @@ impl Core {
         if let Some(access) = access {
             self.local_scalar(start..start + size, access, Route::Guarded);
         }
-        Ok(self.ub.base() + start)
+        Ok(self.local.base() + start)
     }
 
     fn global_element(
@@ -127,7 +142,7 @@ impl Core {
         let (access, name) = if write { (Access::Write, "*pointer =") } else { (Access::Read, "*pointer") };
         let route = if self.scalar.references.contains(&bytes.start) { Route::Guarded } else { Route::Raw };
         self.enter(name, frame, blocks);
-        let (offset, size) = (bytes.start.wrapping_sub(self.ub.base()), self.ub.len());
+        let (offset, size) = (bytes.start.wrapping_sub(self.local.base()), self.launch.layout.bytes(Space::Ub).end);
         if offset < size && bytes.len() <= size - offset {
             self.local_scalar(offset..offset + bytes.len(), access, route);
         } else if self.launch.memory.near(bytes.start).is_some() {
@@ -175,7 +190,7 @@ impl Core {
             self.issue(Pipe::Scalar);
             self.history.record(Pipe::Scalar, self.pipes.latest(Pipe::Scalar), access, std::iter::once(bytes.clone()));
         }
-        self.ub.set_known(bytes);
+        self.local.set_known(bytes);
     }
 
     fn global_scalar(&mut self, tensor: &Global, size: usize, access: Access, route: Route) -> Outcome {

@@ -16,6 +16,7 @@ use self::mail::Mail;
 use crate::core::{Core, Remains};
 use crate::hazard::global::find_races;
 use crate::memory::global::GlobalMemory;
+use crate::memory::space::Layout;
 use crate::reporter::Reporter;
 use crate::{Config, Fault, program, timing};
 
@@ -50,6 +51,11 @@ pub(crate) struct Team {
     pub vectors: usize,
 }
 
+impl Team {
+    pub(crate) const VECTOR: Self = Self { cubes: 0, vectors: 1 };
+    pub(crate) const CUBE: Self = Self { cubes: 1, vectors: 0 };
+}
+
 /// Why a core stopped before its end, with the finding that is due if it never gets further.
 pub(crate) enum Pause {
     Waiting(Fault),
@@ -60,6 +66,7 @@ pub(crate) enum Pause {
 
 pub(crate) struct Launch<'a> {
     pub chip: &'a Chip,
+    pub layout: Layout,
     pub memory: &'a GlobalMemory,
     pub console: Console<'a>,
     pub kernel: Kernel,
@@ -95,6 +102,7 @@ impl<'a> Launch<'a> {
     ) -> Self {
         Self {
             chip: &config.chip,
+            layout: Layout::of(&config.chip),
             memory,
             console: Console::new(reporter),
             kernel,
@@ -122,8 +130,8 @@ impl<'a> Launch<'a> {
         self.progressed.store(true, Ordering::Relaxed);
     }
 
-    fn team(&self) -> Team {
-        self.team.get().copied().unwrap_or(Team { cubes: 0, vectors: 1 })
+    pub(crate) fn team(&self) -> Team {
+        self.team.get().copied().unwrap_or(Team::VECTOR)
     }
 
     /// How many blocks the chip runs at once.
@@ -142,14 +150,9 @@ impl<'a> Launch<'a> {
             self.reporter.fault(fault);
         }
         let traces: Vec<_> = remains.iter().map(|core| &core.trace).collect();
-        let team = self.team();
-        timing::replay(
-            self.chip,
-            self.profiling.cache,
-            &self.kernel.name,
-            &traces,
-            self.concurrent_blocks(team) * (team.cubes + team.vectors),
-        )
+        let (team, blocks) = (self.team(), self.concurrent_blocks(self.team()));
+        let places = timing::Places { vectors: blocks * team.vectors, cubes: blocks * team.cubes };
+        timing::replay(self.chip, self.profiling.cache, &self.kernel.name, &traces, places)
     }
 
     fn run_cores(&self) -> Vec<Remains> {

@@ -18,6 +18,35 @@ pub(crate) struct Parcel {
     pub origin: Option<SiteId>,
 }
 
+impl Parcel {
+    /// Moves the bytes about, and their shadow with them.
+    pub(crate) fn rearranged(self, change: impl Fn(&[u8]) -> Vec<u8>) -> Self {
+        let unknown = if self.origin.is_some() { change(&self.unknown) } else { Vec::new() };
+        Self { bytes: change(&self.bytes), unknown, origin: self.origin }
+    }
+
+    /// Makes the unknown bits those of fresh memory.
+    pub(crate) fn poison(&mut self) {
+        self.bytes.iter_mut().zip(&self.unknown).for_each(|(byte, unknown)| *byte |= POISON & unknown);
+    }
+
+    pub(crate) fn add_known(&mut self, bytes: impl Iterator<Item = u8>) {
+        self.bytes.extend(bytes);
+        if self.origin.is_some() {
+            self.unknown.resize(self.bytes.len(), 0);
+        }
+    }
+
+    pub(crate) fn add_unknown(&mut self, length: usize, origin: SiteId) {
+        if length > 0 {
+            self.origin.get_or_insert(origin);
+            self.unknown.resize(self.bytes.len(), 0);
+            self.bytes.resize(self.bytes.len() + length, POISON);
+            self.unknown.resize(self.bytes.len(), !0);
+        }
+    }
+}
+
 pub(crate) struct LocalMemory {
     /// Wide words, so that any element is aligned.
     words: Vec<u128>,
@@ -140,15 +169,18 @@ impl LocalMemory {
     /// Reads several ranges, one after another, on behalf of `reader`.
     pub(crate) fn pack(&self, spans: impl IntoIterator<Item = Range<usize>>, reader: SiteId) -> Parcel {
         let mut parcel = Parcel::default();
-        for span in spans {
-            parcel.bytes.extend_from_slice(self.bytes(span.clone()));
-            parcel.origin = parcel.origin.or_else(|| self.origin(span.clone(), reader));
-            if parcel.origin.is_some() {
-                parcel.unknown.resize(parcel.bytes.len() - span.len(), 0);
-                parcel.unknown.extend_from_slice(&self.unknown[span]);
-            }
-        }
+        spans.into_iter().for_each(|span| self.add_to(&mut parcel, span, reader));
         parcel
+    }
+
+    #[inline]
+    pub(crate) fn add_to(&self, parcel: &mut Parcel, span: Range<usize>, reader: SiteId) {
+        parcel.bytes.extend_from_slice(self.bytes(span.clone()));
+        parcel.origin = parcel.origin.or_else(|| self.origin(span.clone(), reader));
+        if parcel.origin.is_some() {
+            parcel.unknown.resize(parcel.bytes.len() - span.len(), 0);
+            parcel.unknown.extend_from_slice(&self.unknown[span]);
+        }
     }
 
     /// Reads the pieces of `SIZE` bytes that have these numbers, all of which lie in `hull`.

@@ -4,6 +4,7 @@ pub(crate) mod global;
 mod intervals;
 pub(crate) mod local;
 pub(crate) mod mapping;
+pub(crate) mod space;
 
 use std::ops::Range;
 
@@ -57,9 +58,14 @@ impl Rows {
         continues || *bytes == last
     }
 
+    /// As one row, if the rows touch.
+    pub(crate) fn joined(self) -> Self {
+        if self.pitch == self.length { Self::one(self.start, self.reach()) } else { self }
+    }
+
     /// The rows, joined where they touch.
     pub(crate) fn spans(self) -> impl Iterator<Item = Range<usize>> + Clone {
-        let rows = if self.pitch == self.length { Self::one(self.start, self.reach()) } else { self };
+        let rows = self.joined();
         (0..rows.count).map(move |index| rows.row(index))
     }
 }

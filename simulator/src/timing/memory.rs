@@ -5,7 +5,7 @@ use cannbot_base::chip::LINE_BYTES;
 use cannbot_base::profile::CacheState;
 
 use super::cache::{Cache, Traffic};
-use super::{Trace, Transfer};
+use super::{Places, Port, Trace, Transfer};
 use crate::memory::Access;
 
 const LINE: usize = LINE_BYTES as usize;
@@ -38,11 +38,11 @@ struct Load {
 }
 
 impl<'a> MemorySystem<'a> {
-    pub(super) fn new(chip: &'a Chip, state: CacheState, traces: &'a [&'a Trace], places: usize) -> Self {
-        let rivals = traces.chunks(places).flat_map(count_rivals).collect();
+    pub(super) fn new(chip: &'a Chip, state: CacheState, traces: &'a [&'a Trace], places: Places) -> Self {
+        let rivals = places.waves(traces).flat_map(count_rivals).collect();
         let mut system = Self { chip, traces, cache: Cache::new(chip, state), rivals, l2_free: 0.0, memory_free: 0.0 };
         if state == CacheState::Hot {
-            for wave in traces.chunks(places) {
+            for wave in places.waves(traces) {
                 for index in 0..most_transfers(wave) {
                     for transfer in wave.iter().filter_map(|trace| trace.transfers.get(index)) {
                         system.load(transfer);
@@ -64,7 +64,16 @@ impl<'a> MemorySystem<'a> {
         let contention = 1.0 + costs.same_address_penalty * f64::from(self.rivals[core][index]);
         let us = |bytes: f64, gbps: f64| bytes * contention / gbps / 1e3;
 
-        let port_us = us(load.port as f64, port_gbps).max(costs.copy_cycles as f64 / chip.clock_mhz);
+        let (cube, lines) = (&chip.core.cube, (load.port / LINE_BYTES) as f64);
+        let port_us = match transfer.port {
+            Port::Plain => us(load.port as f64, port_gbps),
+            Port::Fixpipe(cycles) => us(load.port as f64, port_gbps).max(f64::from(cycles) / chip.clock_mhz),
+            Port::L1 | Port::L1ByRows => {
+                let cycles = (transfer.bytes() as f64 / cube.l1_bytes_per_cycle).max(lines * cube.line_cycles);
+                cycles * contention / chip.clock_mhz
+            }
+        };
+        let port_us = port_us.max(costs.copy_cycles as f64 / chip.clock_mhz);
         self.l2_free = self.l2_free.max(start) + us(load.l2 as f64, chip.l2_gbps);
         let mut free = self.l2_free.max(start + port_us);
         if load.memory > 0.0 {
@@ -81,7 +90,7 @@ impl<'a> MemorySystem<'a> {
 
     fn load(&mut self, transfer: &Transfer) -> Load {
         let (mut traffic, mut touched, mut needed) = (Traffic::default(), 0, 0);
-        for span in transfer.rows.spans() {
+        for span in transfer.requests() {
             let lines = span.start / LINE..span.end.div_ceil(LINE);
             touched += lines.len() as u64;
             needed += span.len().div_ceil(LINE) as u64;

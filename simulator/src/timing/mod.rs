@@ -7,7 +7,7 @@ mod replay;
 #[cfg(test)]
 mod tests;
 
-use cannbot_base::profile::Pipe;
+use cannbot_base::profile::{CubeProfile, Pipe};
 
 pub(crate) use replay::replay;
 
@@ -28,11 +28,44 @@ pub(crate) struct Transfer {
     pub access: Access,
     pub rows: Rows,
     pub bypasses_l2: bool,
+    pub port: Port,
+}
+
+/// The core's side of a copy.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Port {
+    Plain,
+    L1,
+    /// ND to NZ, which asks for each row alone even where rows touch.
+    L1ByRows,
+    /// With the cycles that it needs for the elements.
+    Fixpipe(u32),
+}
+
+/// How many cores of each kind run at once. A further one starts when the one that had its place ends.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Places {
+    pub vectors: usize,
+    pub cubes: usize,
+}
+
+impl Places {
+    /// The groups of cores that start together. Vector cores are numbered before cube cores.
+    fn waves<'a>(self, traces: &'a [&'a Trace]) -> impl Iterator<Item = &'a [&'a Trace]> {
+        let (vectors, cubes) = traces.split_at(traces.partition_point(|trace| trace.cube.is_none()));
+        vectors.chunks(self.vectors.max(1)).chain(cubes.chunks(self.cubes.max(1)))
+    }
+
+    fn of(self, trace: &Trace) -> usize {
+        (if trace.cube.is_some() { self.cubes } else { self.vectors }).max(1)
+    }
 }
 
 #[derive(Debug, Clone, Copy)]
 enum Work {
     Cycles(u64),
+    /// Cycles that hold the pipe, and further ones until the result is there.
+    Stream(u32, u32),
     /// By its place in the trace's list.
     Transfer(u32),
     Await(Mark),
@@ -59,6 +92,8 @@ pub(crate) struct Trace {
     pub vector_cycles: u64,
     pub vector_operations: u64,
     pub ub_bytes: u64,
+    /// Only a cube core has it.
+    pub cube: Option<CubeProfile>,
 }
 
 impl Trace {
@@ -79,8 +114,27 @@ impl Trace {
         }
     }
 
+    /// An instruction whose latency the pipe's next one overlaps. A run of loads makes one step, to keep traces short.
+    pub(crate) fn stream(&mut self, pipe: Pipe, name: &'static str, cycles: u64, latency: u64) {
+        let scalar_steps = self.steps[Pipe::Scalar as usize].len() as u32;
+        self.cycles[pipe as usize] += cycles;
+        match self.steps[pipe as usize].last_mut() {
+            Some(Step { issued, work: Work::Stream(held, _) }) if pipe == Pipe::Mte1 && *issued == scalar_steps => {
+                *held = held.saturating_add(cycles as u32);
+            }
+            _ => {
+                self.push(pipe, Work::Stream(cycles as u32, latency as u32));
+                self.name(pipe, name);
+            }
+        }
+    }
+
     pub(crate) fn transfer(&mut self, name: &'static str, transfer: Transfer) {
-        let pipe = if transfer.access == Access::Read { Pipe::Mte2 } else { Pipe::Mte3 };
+        let pipe = match (transfer.access, transfer.port) {
+            (Access::Read, _) => Pipe::Mte2,
+            (Access::Write, Port::Fixpipe(_)) => Pipe::Fixpipe,
+            (Access::Write, _) => Pipe::Mte3,
+        };
         self.push(pipe, Work::Transfer(self.transfers.len() as u32));
         self.name(pipe, name);
         self.transfers.push(transfer);
@@ -124,6 +178,12 @@ impl Trace {
 }
 
 impl Transfer {
+    /// The runs of bytes that the port asks for.
+    fn requests(&self) -> impl Iterator<Item = std::ops::Range<usize>> {
+        let rows = if self.port == Port::L1ByRows { self.rows } else { self.rows.joined() };
+        (0..rows.count).map(move |index| rows.row(index))
+    }
+
     fn bytes(&self) -> u64 {
         (self.rows.count * self.rows.length) as u64
     }

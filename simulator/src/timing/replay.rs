@@ -7,7 +7,7 @@ use cannbot_base::Chip;
 use cannbot_base::profile::{CacheState, CoreProfile, LaunchProfile, Pipe, Span, Timeline};
 
 use super::memory::MemorySystem;
-use super::{Mark, Trace, Work};
+use super::{Mark, Places, Trace, Work};
 use crate::hazard::clock::PIPES;
 use crate::memory::Access;
 
@@ -71,7 +71,7 @@ impl CoreState {
             gm_written_bytes: trace.bytes(Access::Write),
             l2_hit_bytes: self.hit_bytes,
             ub_bytes: trace.ub_bytes,
-            cube: None,
+            cube: trace.cube,
         }
     }
 }
@@ -80,18 +80,17 @@ struct Replay<'a> {
     chip: &'a Chip,
     traces: &'a [&'a Trace],
     cores: Vec<CoreState>,
-    /// How many run at once. A further one starts when the one that had its place ends.
-    places: usize,
+    places: Places,
     memory: MemorySystem<'a>,
     /// Transfers that are ready, by the bits of their starts, which sort as the times do.
     agenda: BinaryHeap<Reverse<(u64, usize, Pipe, u32)>>,
 }
 
-/// Times a launch in which `places` cores can run at once.
-pub(crate) fn replay(chip: &Chip, cache: CacheState, kernel: &str, traces: &[&Trace], places: usize) -> LaunchProfile {
-    let mut named_steps = 0;
+pub(crate) fn replay(chip: &Chip, cache: CacheState, kernel: &str, traces: &[&Trace], places: Places) -> LaunchProfile {
+    let (mut named_steps, vectors) = (0, traces.partition_point(|trace| trace.cube.is_none()));
     let cores = traces.iter().enumerate().map(|(core, trace)| {
-        let mut state = CoreState { start: (core < places).then_some(0.0), ..CoreState::default() };
+        let rank = if trace.cube.is_some() { core - vectors } else { core };
+        let mut state = CoreState { start: (rank < places.of(trace)).then_some(0.0), ..CoreState::default() };
         if let Some(names) = trace.names.as_ref().filter(|_| named_steps <= Timeline::MAX_SPANS) {
             named_steps += names.iter().map(Vec::len).sum::<usize>();
             state.pipes.iter_mut().for_each(|pipe| pipe.spans = Some(Vec::new()));
@@ -102,7 +101,9 @@ pub(crate) fn replay(chip: &Chip, cache: CacheState, kernel: &str, traces: &[&Tr
     let mut replay = Replay { chip, traces, cores: cores.collect(), places, memory, agenda: BinaryHeap::new() };
     replay.run();
 
-    let launch_us = chip.launch_us(cache, traces.len().min(places) as u32);
+    // A cube core and its vector cores are started as one.
+    let started = if places.cubes > 0 { places.cubes.min(traces.len() - vectors) } else { places.vectors.min(vectors) };
+    let launch_us = chip.launch_us(cache, started as u32);
     LaunchProfile {
         kernel: kernel.to_owned(),
         duration_us: launch_us + replay.cores.iter().map(CoreState::end).fold(0.0, f64::max),
@@ -115,7 +116,7 @@ pub(crate) fn replay(chip: &Chip, cache: CacheState, kernel: &str, traces: &[&Tr
 
 impl Replay<'_> {
     fn run(&mut self) {
-        let mut ready: Vec<usize> = (0..self.traces.len().min(self.places)).collect();
+        let mut ready: Vec<usize> = (0..self.cores.len()).filter(|&core| self.cores[core].start.is_some()).collect();
         self.wake(&mut ready);
         while let Some(Reverse((start, core, pipe, index))) = self.agenda.pop() {
             let start = f64::from_bits(start);
@@ -144,9 +145,10 @@ impl Replay<'_> {
                 state.pipes.iter().zip(&self.traces[core].steps).all(|(pipe, steps)| pipe.ends.len() == steps.len());
             if done && !std::mem::replace(&mut state.ended, true) {
                 let end = state.end();
-                if let Some(successor) = self.cores.get_mut(core + self.places) {
-                    successor.start = Some(end);
-                    ready.push(core + self.places);
+                let (own, successor) = (self.traces[core], core + self.places.of(self.traces[core]));
+                if self.traces.get(successor).is_some_and(|next| next.cube.is_some() == own.cube.is_some()) {
+                    self.cores[successor].start = Some(end);
+                    ready.push(successor);
                 }
             }
         }
@@ -165,6 +167,10 @@ impl Replay<'_> {
                 Work::Cycles(cycles) => {
                     let end = start + cycles as f64 / self.chip.clock_mhz;
                     self.cores[core].pipes[pipe as usize].work(start, end, end);
+                }
+                Work::Stream(held, latency) => {
+                    let [held, latency] = [held, latency].map(|cycles| f64::from(cycles) / self.chip.clock_mhz);
+                    self.cores[core].pipes[pipe as usize].work(start, start + held, start + held + latency);
                 }
                 Work::Await(mark) => {
                     let Some(end) = self.signalled(core, mark).map(|moment| moment.max(start)) else { break };

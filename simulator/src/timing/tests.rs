@@ -2,17 +2,17 @@ use cannbot_base::Chip;
 use cannbot_base::bound::{Bound, Demand};
 use cannbot_base::profile::{CacheState, LaunchProfile, Pipe};
 
-use super::{Trace, Transfer, replay};
+use super::{Places, Port, Trace, Transfer, replay};
 use crate::memory::{Access, Rows};
 
 const MIB: usize = 1 << 20;
 
 fn copy(trace: &mut Trace, access: Access, start: usize, length: usize) {
-    trace.transfer("copy", Transfer { access, rows: Rows::one(start, length), bypasses_l2: false });
+    trace.transfer("copy", Transfer { access, rows: Rows::one(start, length), bypasses_l2: false, port: Port::Plain });
 }
 
 fn play(cache: CacheState, traces: &[Trace]) -> LaunchProfile {
-    replay(&Chip::default(), cache, "kernel", &Vec::from_iter(traces), traces.len())
+    replay(&Chip::default(), cache, "kernel", &Vec::from_iter(traces), Places { vectors: traces.len(), cubes: 0 })
 }
 
 /// Each core reads so many mebibytes of its own.

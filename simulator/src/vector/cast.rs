@@ -85,13 +85,13 @@ pub(super) fn convert(core: &mut Core, extent: Extent, mut operands: [Operand; 2
     let conversion =
         Conversion { dst: operands[0], src: operands[1], rounding, saturating: core.vector.saturating, scale };
     for run in begin(core, &lanes, &operands)?.unwrap_or_default() {
-        let shadow = flow(&core.ub, core.site, run, &operands[0], &operands[1..], false);
+        let shadow = flow(&core.local, core.site, run, &operands[0], &operands[1..], false);
         if from.is_float() {
-            conversion.of_floats(&mut core.ub, run);
+            conversion.of_floats(&mut core.local, run);
         } else {
-            conversion.of_integers(&mut core.ub, run);
+            conversion.of_integers(&mut core.local, run);
         }
-        settle(&mut core.ub, operands[0].span(run), shadow);
+        settle(&mut core.local, operands[0].span(run), shadow);
     }
     Ok(())
 }

@@ -101,15 +101,15 @@ pub(super) fn compare(core: &mut Core, args: &mut Args<'_>) -> Outcome {
 
     let mut result = Parcel::default();
     for &run in &runs {
-        compare_run(&core.ub, run, mode, &sources[0], second, &mut result.bytes);
-        mark_unknown_lanes(&core.ub, core.site, run, &sources, &mut result);
+        compare_run(&core.local, run, mode, &sources[0], second, &mut result.bytes);
+        mark_unknown_lanes(&core.local, core.site, run, &sources, &mut result);
     }
     match dst {
         Some(dst) => {
             let start = check_alignment(core, &dst, BLOCK)?;
             let span = std::iter::once(start..start + result.bytes.len());
             core.touch(Pipe::Vector, &dst, Access::Write, span.clone())?;
-            core.ub.unpack(&result, span);
+            core.local.unpack(&result, span);
         }
         None => {
             result.bytes.resize(REGISTER_BYTES, 0);
@@ -169,10 +169,10 @@ pub(super) fn move_register(core: &mut Core, args: &mut Args<'_>) -> Outcome {
     core.vector_work(1, 1, 1);
     if core.name == "SetCmpMask" {
         core.touch(Pipe::Vector, &tensor, Access::Read, span.clone())?;
-        core.vector.compare = core.ub.pack(span, core.site);
+        core.vector.compare = core.local.pack(span, core.site);
     } else {
         core.touch(Pipe::Vector, &tensor, Access::Write, span.clone())?;
-        core.ub.unpack(&register(core), span);
+        core.local.unpack(&register(core), span);
     }
     Ok(())
 }
@@ -244,11 +244,11 @@ fn read_choices(core: &mut Core, chooser: Option<Local>, mode: usize, bytes: usi
     let start = check_alignment(core, &tensor, BLOCK)?;
     let span = std::iter::once(start..start + bytes);
     core.touch(Pipe::Vector, &tensor, Access::Read, span.clone())?;
-    Ok(core.ub.pack(span, core.site))
+    Ok(core.local.pack(span, core.site))
 }
 
 fn select_run(core: &mut Core, run: Run, bits: &Parcel, first_bit: usize, operands: &[Operand], second: Second) {
-    let (ub, size) = (&core.ub, operands[0].element().bytes());
+    let (ub, size) = (&core.local, operands[0].element().bytes());
     let chosen = operands[1].span(run);
     let (mut result, other): (Vec<u8>, Option<Range<usize>>) = match second {
         Second::Tensor(operand) => (ub.bytes(operand.span(run)).to_vec(), Some(operand.span(run))),
@@ -266,8 +266,8 @@ fn select_run(core: &mut Core, run: Run, bits: &Parcel, first_bit: usize, operan
         }
         (unknown, origin)
     });
-    core.ub.bytes_mut(operands[0].span(run)).copy_from_slice(&result);
-    settle(&mut core.ub, operands[0].span(run), shadow);
+    core.local.bytes_mut(operands[0].span(run)).copy_from_slice(&result);
+    settle(&mut core.local, operands[0].span(run), shadow);
 }
 
 /// Replaces the lanes of `result` whose bit is set.
@@ -303,8 +303,9 @@ impl Core {
     /// The tensor at an address from `GetPhyAddr`, which may have been cut to 32 bits. Its buffer is not known.
     pub(super) fn tensor_at(&mut self, pointer: u64, element: Element, role: &'static str) -> Local {
         const VECCALC: i32 = 11;
-        let address = i64::from((pointer as u32).wrapping_sub(self.ub.base() as u32));
-        let view = LocalView { address, bytes: 0, begin: 0, end: self.ub.len() as i64, buffer: 0, position: VECCALC };
+        let address = i64::from((pointer as u32).wrapping_sub(self.local.base() as u32));
+        let view =
+            LocalView { address, bytes: 0, begin: 0, end: self.local.len() as i64, buffer: 0, position: VECCALC };
         Local { view, element, role }
     }
 }

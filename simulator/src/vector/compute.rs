@@ -132,7 +132,7 @@ impl Instruction<'_> {
         mut runs: &[Run],
         mut compute: impl FnMut(&mut LocalMemory, &[Run]),
     ) {
-        let (ub, dst) = (&mut core.ub, &self.dst);
+        let (ub, dst) = (&mut core.local, &self.dst);
         let reads_dst = self.steps.iter().any(|step| matches!(step, CombineWithDst(_)));
         let inputs = [*dst, self.sources[0], self.sources[self.sources.len() - 1]];
         let inputs = &inputs[usize::from(!reads_dst)..=self.sources.len()];

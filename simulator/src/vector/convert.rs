@@ -79,7 +79,7 @@ pub(super) fn store_integers(element: Element, values: &[i64], bytes: &mut [u8],
 
 /// Rounds to nearest. A 16-bit type that `saturates` keeps no infinity and no NaN.
 #[multiversion(targets("x86_64+avx2+fma"))]
-pub(super) fn store_floats(element: Element, values: &[f32], bytes: &mut [u8], saturates: bool) {
+pub(crate) fn store_floats(element: Element, values: &[f32], bytes: &mut [u8], saturates: bool) {
     match element {
         Element::F32 => bytes.copy_from_slice(cast_slice(values)),
         Element::F16 => cast_slice_mut::<u8, f16>(bytes).convert_from_f32_slice(values),

@@ -52,7 +52,7 @@ fn words(core: &mut Core, by_lane: bool) -> Outcome<[u64; LANES]> {
         (Some(Scale::Table(table)), true) => {
             let start = check_alignment(core, &table, BLOCK)?;
             core.touch(Pipe::Vector, &table, Access::Read, std::iter::once(start..start + 8 * LANES))?;
-            Ok(bytemuck::pod_read_unaligned(core.ub.bytes(start..start + 8 * LANES)))
+            Ok(bytemuck::pod_read_unaligned(core.local.bytes(start..start + 8 * LANES)))
         }
         (_, true) => Err(unset(core, "SetDeqScale(vdeq, vdeqInfo)")),
         (_, false) => Err(unset(core, "SetDeqScale(scale, offset, signMode)")),
@@ -101,12 +101,12 @@ pub(super) fn cast(core: &mut Core, args: &mut Args<'_>) -> Outcome {
     if core.skips_data {
         return Ok(());
     }
-    let source = core.ub.pack(src.spans(&runs), core.site);
+    let source = core.local.pack(src.spans(&runs), core.site);
     for (index, place) in runs.iter().flat_map(each).enumerate() {
         let (at, value) = (target(place), i16::from_le_bytes([source.bytes[2 * index], source.bytes[2 * index + 1]]));
-        core.ub.write(at, &[quantise(value, words[place.1 % LANES])]);
+        core.local.write(at, &[quantise(value, words[place.1 % LANES])]);
         if let Some(origin) = source.origin.filter(|_| source.unknown[2 * index..][..2] != [0, 0]) {
-            core.ub.set_unknown(at..at + 1, origin);
+            core.local.set_unknown(at..at + 1, origin);
         }
     }
     Ok(())

@@ -157,12 +157,12 @@ pub(super) fn duplicate(core: &mut Core, args: &mut Args<'_>) -> Outcome {
     let lanes = lanes::resolve_for(core, extent, &mut operands)?;
     let word = u32::from_le_bytes(std::array::from_fn(|index| scalar.bytes[index]));
     for span in operands[0].spans(&begin(core, &lanes, &operands)?.unwrap_or_default()) {
-        let bytes = core.ub.bytes_mut(span.clone());
+        let bytes = core.local.bytes_mut(span.clone());
         match scalar.element.bytes() {
             2 => bytemuck::cast_slice_mut(bytes).fill(word as u16),
             _ => bytemuck::cast_slice_mut(bytes).fill(word),
         }
-        core.ub.set_known(span);
+        core.local.set_known(span);
     }
     Ok(())
 }
@@ -175,7 +175,7 @@ pub(super) fn count_up(core: &mut Core, args: &mut Args<'_>) -> Outcome {
     let lanes = lanes::resolve_for(core, extent, &mut operands)?;
     for run in begin(core, &lanes, &operands)?.unwrap_or_default() {
         let (span, start) = (operands[0].span(run), run.repeat * lanes.per_repeat + run.lane);
-        let (steps, bytes) = (start..start + run.count, core.ub.bytes_mut(span.clone()));
+        let (steps, bytes) = (start..start + run.count, core.local.bytes_mut(span.clone()));
         if element.is_float() {
             let first = first.as_float();
             let values: Vec<_> = steps.map(|step| first + step as u32 as f32).collect();
@@ -185,7 +185,7 @@ pub(super) fn count_up(core: &mut Core, args: &mut Args<'_>) -> Outcome {
             let values: Vec<_> = steps.map(|step| first + step as i64).collect();
             convert::store_integers(element, &values, bytes, core.vector.saturating_integers);
         }
-        core.ub.set_known(span);
+        core.local.set_known(span);
     }
     Ok(())
 }

@@ -30,15 +30,15 @@ pub(super) fn transfer(
 ) -> Outcome {
     core.touch(Pipe::Vector, src, Access::Read, std::iter::once(hull(sources.iter().cloned())))?;
     core.touch(Pipe::Vector, dst, Access::Write, targets.iter().cloned())?;
-    let parcel = core.ub.pack(sources.iter().cloned(), core.site);
-    core.ub.unpack(&parcel, targets);
+    let parcel = core.local.pack(sources.iter().cloned(), core.site);
+    core.local.unpack(&parcel, targets);
     Ok(())
 }
 
 /// Reads a tensor whose values steer the instruction.
 pub(super) fn read_steering(core: &mut Core, tensor: &Local, spans: &[Range<usize>]) -> Outcome<Parcel> {
     core.touch(Pipe::Vector, tensor, Access::Read, spans.iter().cloned())?;
-    Ok(core.ub.pack(spans.iter().cloned(), core.site))
+    Ok(core.local.pack(spans.iter().cloned(), core.site))
 }
 
 fn repeats_of(core: &Core, extent: Extent) -> Outcome<usize> {
@@ -60,8 +60,8 @@ pub(super) fn copy(core: &mut Core, args: &mut Args<'_>) -> Outcome {
     let lanes = Lanes::resolve(core, extent, dst.element().per_repeat())?;
     if !core.vector.counting {
         let runs = begin(core, &lanes, &[dst, src])?.unwrap_or_default();
-        let parcel = core.ub.pack(src.spans(&runs), core.site);
-        core.ub.unpack(&parcel, dst.spans(&runs));
+        let parcel = core.local.pack(src.spans(&runs), core.site);
+        core.local.unpack(&parcel, dst.spans(&runs));
         return Ok(());
     }
     // Unlike any other instruction, it takes the counter as the length of each repeat.
@@ -119,7 +119,7 @@ pub(super) fn broadcast(core: &mut Core, args: &mut Args<'_>) -> Outcome {
             .into_flattened()
             .into_flattened()
     };
-    core.ub.unpack(
+    core.local.unpack(
         &Parcel { bytes: spread(&parcel.bytes), unknown: spread(&parcel.unknown), origin: parcel.origin },
         targets,
     );
@@ -135,7 +135,7 @@ fn follow<const SIZE: usize>(
 ) -> Outcome {
     let parcel = read_steering(core, offsets, spans)?;
     let mut numbers: Vec<u32> = parcel.bytes.as_chunks().0.iter().map(|offset| u32::from_le_bytes(*offset)).collect();
-    if let Some(span) = spans.iter().find(|span| !core.ub.is_known((*span).clone())) {
+    if let Some(span) = spans.iter().find(|span| !core.local.is_known((*span).clone())) {
         core.check_known(span.clone(), "as an address");
         let shadows = numbers.iter_mut().zip(parcel.unknown.as_chunks::<4>().0);
         shadows.filter(|(_, unknown)| **unknown != [0; 4]).for_each(|(offset, _)| *offset = 0);
@@ -164,8 +164,8 @@ fn follow<const SIZE: usize>(
     core.touch(Pipe::Vector, src, Access::Read, std::iter::once(read.clone()))?;
     core.touch(Pipe::Vector, dst, Access::Write, targets.iter().cloned())?;
     numbers.iter_mut().for_each(|offset| *offset = (base as u32 + *offset) / SIZE as u32);
-    let parcel = core.ub.pick::<SIZE>(&numbers, read, core.site);
-    core.ub.unpack(&parcel, targets);
+    let parcel = core.local.pick::<SIZE>(&numbers, read, core.site);
+    core.local.unpack(&parcel, targets);
     Ok(())
 }
 
@@ -224,7 +224,8 @@ pub(super) fn by_mask(core: &mut Core, args: &mut Args<'_>) -> Outcome<i64> {
         repeat_stride: args.within("src0RepeatStride", 0..=WIDE)?,
     };
     let (repeats, counts, element) = (args.within("repeatTimes", 0..=WIDE)?, args.flag(), dst.element);
-    let count = if counts { args.within("mask", 0..=core.ub.len())? } else { (args.integer(), element.per_repeat()).1 };
+    let count =
+        if counts { args.within("mask", 0..=core.local.len())? } else { (args.integer(), element.per_repeat()).1 };
     let pattern_pitch = args.within("src1RepeatStride", 0..=lanes::NARROW)? * BLOCK;
     check_dtype("GatherMask", element, Element::MOVABLE)?;
     let start = check_alignment(core, &dst, BLOCK)?;

@@ -93,7 +93,7 @@ impl Lanes {
     fn checked(core: &Core, count: i64, per_repeat: usize) -> Outcome<Self> {
         let count = within("count", count, 0..=i32::MAX as usize)?;
         // Strides of 0 can make a count larger than memory meaningful, but not by this much.
-        if count > 64 * core.ub.len() {
+        if count > 64 * core.local.len() {
             let message = format!("`{}` is given {count} elements, far more than the Unified Buffer holds", core.name);
             return Err(trouble(&UB_OUT_OF_BOUNDS, message, "pass the length of one tile"));
         }

@@ -182,12 +182,14 @@ pub(super) fn binary_integers(operation: Binary, element: Element, left: &mut [i
 /// Combines `update` into `target`, as an atomic copy does. Only `update` need be aligned.
 pub(crate) fn accumulate(operation: Binary, element: Element, target: &mut [u8], update: &[u8]) {
     const LANES: usize = 256;
-    let (size, mut aligned) = (element.bytes(), [0u32; LANES]);
+    let (size, mut aligned, mut aligned_update) = (element.bytes(), [0u32; LANES], [0u32; LANES]);
     for (target, update) in target.chunks_mut(LANES * size).zip(update.chunks(LANES * size)) {
         let count = target.len() / size;
         let (target, update) = (&mut target[..count * size], &update[..count * size]);
         let bytes = &mut cast_slice_mut(&mut aligned)[..count * size];
         bytes.copy_from_slice(target);
+        cast_slice_mut(&mut aligned_update)[..count * size].copy_from_slice(update);
+        let update = &bytemuck::cast_slice(&aligned_update)[..count * size];
         if element.is_float() {
             let (left, right) = (&mut [0.0; LANES][..count], &mut [0.0; LANES][..count]);
             load_floats(element, bytes, left);

@@ -31,7 +31,7 @@ pub(crate) struct Registers {
     mask: u128,
     compare: compare::Register,
     /// Whether a 16-bit float that overflows becomes the largest finite value, and NaN becomes 0.
-    saturating: bool,
+    pub saturating: bool,
     /// Whether integers that overflow saturate.
     saturating_integers: bool,
     scale: Option<dequantize::Scale>,

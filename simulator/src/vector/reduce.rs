@@ -81,10 +81,10 @@ impl Reducer {
     fn groups(&self, core: &Core, lanes: &Lanes, src: &Operand, repeat: usize, width: usize) -> Vec<Option<Partial>> {
         let (mut values, mut unknown, mut origin) = ([-0.0; 128], 0u128, None);
         for run in lanes.runs_of(repeat, &[*src]) {
-            convert::load_floats(self.element, core.ub.bytes(src.span(run)), &mut values[run.lane..][..run.count]);
-            if let Some(found) = core.ub.origin(src.span(run), core.site) {
+            convert::load_floats(self.element, core.local.bytes(src.span(run)), &mut values[run.lane..][..run.count]);
+            if let Some(found) = core.local.origin(src.span(run), core.site) {
                 origin = Some(found);
-                for (lane, shadow) in core.ub.unknown(src.span(run)).chunks(self.element.bytes()).enumerate() {
+                for (lane, shadow) in core.local.unknown(src.span(run)).chunks(self.element.bytes()).enumerate() {
                     unknown |= u128::from(shadow.iter().any(|&bits| bits != 0)) << (run.lane + lane);
                 }
             }
@@ -151,9 +151,9 @@ impl Reducer {
             Layout::Value => value,
             Layout::Index => index,
         };
-        core.ub.write(span.start, &word.to_le_bytes()[..span.len()]);
+        core.local.write(span.start, &word.to_le_bytes()[..span.len()]);
         if let Some(origin) = partial.unknown {
-            core.ub.set_unknown(span, origin);
+            core.local.set_unknown(span, origin);
         }
     }
 
@@ -289,6 +289,6 @@ fn use_work_buffer(core: &mut Core, work: &Local, repeats: usize, kept: usize, k
         }
     }
     core.touch(Pipe::Vector, work, Access::Write, std::iter::once(start..end))?;
-    core.ub.spoil(start..end, core.site);
+    core.local.spoil(start..end, core.site);
     Ok(())
 }

@@ -65,7 +65,7 @@ fn write(core: &mut Core, dst: &Local, result: &Parcel) -> Outcome<std::ops::Ran
     let start = check_alignment(core, dst, BLOCK)?;
     let span = start..start + result.bytes.len();
     core.touch(Pipe::Vector, dst, Access::Write, std::iter::once(span.clone()))?;
-    core.ub.unpack(result, [span.clone()]);
+    core.local.unpack(result, [span.clone()]);
     let cycles = core.timing().cycles_per_repeat(core.name, dst.element.bytes());
     core.vector_work(span.len().div_ceil(RUN * ENTRY), cycles, 1);
     Ok(span)

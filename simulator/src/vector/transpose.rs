@@ -66,7 +66,7 @@ pub(super) fn transpose(core: &mut Core, args: &mut Args<'_>) -> Outcome {
     if let Some(work) = work {
         let start = check_alignment(core, &work, BLOCK)?;
         core.touch(Pipe::Vector, &work, Access::Write, std::iter::once(start..start + work_bytes))?;
-        core.ub.spoil(start..start + work_bytes, core.site);
+        core.local.spoil(start..start + work_bytes, core.site);
     }
     if work.is_some() || target != source {
         overlap::forbid(core, &target, &source);
@@ -76,7 +76,7 @@ pub(super) fn transpose(core: &mut Core, args: &mut Args<'_>) -> Outcome {
     if core.skips_data {
         return Ok(());
     }
-    core.ub.unpack(&transposed(&parcel, rows, columns, size), [target]);
+    core.local.unpack(&transposed(&parcel, rows, columns, size), [target]);
     Ok(())
 }
 
@@ -127,7 +127,7 @@ pub(super) fn transpose_lists(core: &mut Core, args: &mut Args<'_>) -> Outcome {
         let written = spans(&targets, step * dst_stride, dst_upper);
         let parcel = read_steering(core, &sources[0], &spans(&sources, step * src_stride, src_upper))?;
         core.touch(Pipe::Vector, &targets[0], Access::Write, written.iter().cloned())?;
-        core.ub.unpack(&transposed(&parcel, SIDE, length / element.bytes(), element.bytes()), written);
+        core.local.unpack(&transposed(&parcel, SIDE, length / element.bytes(), element.bytes()), written);
     }
     Ok(())
 }
