@@ -27,35 +27,35 @@ struct LoadData2dTransposeParams {
           addrMode(descends) {}
 };
 
-#define CANNBOT_REPEATS(params) params.startIndex, params.repeatTimes, params.srcStride, params.dstGap
+#define CANNBOT_FRACTALS(params) params.startIndex, params.repeatTimes, params.srcStride, params.dstGap
 
 template <typename T>
 CANNBOT_FN void LoadData(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LoadData2DParams& params)
 {
-    cannbot::Call("LoadData", {dst, src, CANNBOT_REPEATS(params), params.ifTranspose});
+    cannbot::Call("LoadData", {dst, src, CANNBOT_FRACTALS(params), params.ifTranspose});
 }
 
 template <typename T>
 CANNBOT_FN void LoadData(const LocalTensor<T>& dst, const GlobalTensor<T>& src, const LoadData2DParams& params)
 {
-    cannbot::Call("LoadData", {dst, src, CANNBOT_REPEATS(params), params.addrMode});
+    cannbot::Call("LoadData", {dst, src, CANNBOT_FRACTALS(params), params.addrMode});
 }
 
 template <typename T>
 CANNBOT_FN void LoadDataWithTranspose(const LocalTensor<T>& dst, const LocalTensor<T>& src,
                                       const LoadData2dTransposeParams& params)
 {
-    cannbot::Call("LoadDataWithTranspose", {dst, src, CANNBOT_REPEATS(params), params.dstFracGap});
+    cannbot::Call("LoadDataWithTranspose", {dst, src, CANNBOT_FRACTALS(params), params.dstFracGap});
 }
 
 template <typename T = int8_t, typename U = uint8_t>
 CANNBOT_FN void LoadDataWithSparse(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<U>& indices,
                                    const LoadData2DParams& params)
 {
-    cannbot::Call("LoadDataWithSparse", {dst, src, indices, CANNBOT_REPEATS(params)});
+    cannbot::Call("LoadDataWithSparse", {dst, src, indices, CANNBOT_FRACTALS(params)});
 }
 
-#undef CANNBOT_REPEATS
+#undef CANNBOT_FRACTALS
 
 template <typename T>
 struct LoadData3DParamsV2 {

@@ -50,6 +50,10 @@ impl Core {
         if start >= 0 && end <= size {
             return Ok(());
         }
+        let fits_space = bytes.end <= self.launch.layout.bytes(tensor.space()).end;
+        if start >= 0 && fits_space && self.buffers.has_room_after(&view, bytes.end) {
+            return Ok(());
+        }
         let (name, verb, role) = (self.name, access.verb(), tensor.role);
         let found = trouble(
             &UB_OUT_OF_BOUNDS,
@@ -57,7 +61,7 @@ impl Core {
             "make the buffer larger, or check the count, the strides and the offset; `InitBuffer` takes bytes",
         )
         .note(format!("the buffer is {}", self.launch.layout.describe(&(view.begin as usize..view.end as usize))));
-        if bytes.end > self.launch.layout.bytes(tensor.space()).end {
+        if !fits_space {
             return Err(found);
         }
         self.report(found);

@@ -1,6 +1,6 @@
 //! Who has which bytes of local memory: the pipe, its pools and static tensors.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use cannbot_base::profile::Pipe;
@@ -44,6 +44,8 @@ pub(super) struct Buffers {
     event_ids: BTreeMap<Event, u8>,
     /// The end of the highest static tensor in the Unified Buffer.
     static_end: usize,
+    /// Where the static tensors of a cube core's buffers start.
+    static_starts: BTreeSet<usize>,
     /// The call that reached into the reserved top of the Unified Buffer.
     in_reserve: Option<SiteId>,
 }
@@ -66,6 +68,15 @@ impl Buffers {
 
     pub(super) fn release_id(&mut self, event: Event, id: usize) {
         *self.event_ids.entry(event).or_default() &= !(1 << id);
+    }
+
+    /// Whole fractals often reach past the size that a static tensor names, also in the vendor's examples. That harms
+    /// nothing as long as no other tensor starts there.
+    pub(super) fn has_room_after(&self, view: &LocalView, end: usize) -> bool {
+        let (begin, starts) = (view.begin as usize, &self.static_starts);
+        view.buffer == 0
+            && starts.contains(&begin)
+            && starts.range(view.end as usize..).next().is_none_or(|&next| next >= end)
     }
 
     fn add_region(&mut self, bytes: Range<usize>, is_pool: bool) -> usize {
@@ -304,6 +315,8 @@ impl Core {
         self.claim_up_to(space, bytes.end, size)?;
         if space == Space::Ub {
             self.buffers.static_end = self.buffers.static_end.max(bytes.end);
+        } else {
+            self.buffers.static_starts.insert(start);
         }
         args.give(LocalView { bytes: size as i64, ..view_of(&bytes, position, 0) });
         Ok(0)

@@ -76,13 +76,8 @@ impl LocalHistory {
     pub(crate) fn rival(&self, pipe: Pipe, clock: &Clock, access: Access, span: &Range<usize>) -> Option<Rival> {
         let conflicting: &[Access] =
             if access == Access::Write { &[Access::Write, Access::Read] } else { &[Access::Write] };
-        // The compiler orders vector instructions among themselves, and scalar code and loads run in order. `Mmad` has
-        // a rule of its own, and the Fixpipe needs a barrier only to read what it has written.
-        let orders_itself = match pipe {
-            Pipe::Scalar | Pipe::Vector | Pipe::Mte1 | Pipe::Cube => true,
-            Pipe::Fixpipe => access == Access::Write,
-            Pipe::Mte2 | Pipe::Mte3 => false,
-        };
+        // The compiler orders vector instructions among themselves, `Mmad` has a rule of its own, and the rest run in order.
+        let orders_itself = !matches!(pipe, Pipe::Mte2 | Pipe::Mte3);
         for &other in self.users.iter().filter(|&&other| other != pipe || !orders_itself) {
             let finished = clock.finished(other);
             for &earlier in conflicting {
