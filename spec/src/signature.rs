@@ -121,6 +121,20 @@ impl fmt::Display for Dim {
 pub struct Pattern(pub Vec<Dim>);
 
 impl Pattern {
+    /// With each `K if flag else M` settled. `flag` gives the value of a name that is a param and True or False.
+    pub(crate) fn settled(mut self, flag: impl Fn(&str) -> Option<bool>) -> Self {
+        for dim in &mut self.0 {
+            if let Dim::Computed(Expr { kind: ExprKind::Conditional(parts), .. }, _) = dim
+                && let [ExprKind::Name(condition), ExprKind::Name(then), ExprKind::Name(otherwise)] =
+                    parts.each_ref().map(|part| &part.kind)
+                && let Some(truth) = flag(condition)
+            {
+                *dim = Dim::Name(if truth { then } else { otherwise }.clone());
+            }
+        }
+        self
+    }
+
     /// Whether every shape fits it.
     pub fn is_open(&self) -> bool {
         matches!(self.0[..], [Dim::Rest])

@@ -12,7 +12,10 @@ fn every_entry_is_complete() {
         let spec = entry.spec().unwrap_or_else(|error| panic!("{error}"));
         let name = spec.name();
         assert_eq!(*spec.source.name, format!("ops/catalog/{}/{name}.yaml", entry.family));
-        assert!(spec.dtypes.starts_with(&DType::FLOATS) || spec.dtypes == [DType::Bool], "{name}");
+        assert!(
+            spec.dtypes.starts_with(&DType::FLOATS) || matches!(spec.dtypes[..], [DType::Bool | DType::Int8]),
+            "{name}"
+        );
         // Every request for it that names no shape is simulated on these.
         for shapes in spec.cases_or_default() {
             let binding = spec.bind(spec.types()[0], &shapes).unwrap();

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use cannbot_base::DType;
 use cannbot_base::text::join;
-use cannbot_spec::ir::{Axes, BinaryOp, Combine, Extent, Graph, Kind, NodeId, Op, UnaryOp, View, Window};
+use cannbot_spec::ir::{Axes, BinaryOp, Combine, Convolution, Extent, Graph, Kind, NodeId, Op, UnaryOp, View, Window};
 use cannbot_spec::{Element, Spec};
 use serde::Serialize;
 
@@ -176,8 +176,33 @@ impl<'a> Printer<'a> {
             }
             Op::Window(window, a) if self.can_be(a, Kind::is_integer) => slide(window, &call("real", &operands)),
             Op::Window(window, _) => slide(window, operands[0]),
+            Op::Matmul(..) => atom(format!("numerics.matmul({})", self.factors(id))),
+            Op::Conv { conv, groups, .. } => convolve(conv, &self.factors(id), &self.whole(groups)),
             _ => self.element_wise(op, &operands),
         })
+    }
+
+    /// A product's factors. In float32, one that is computed is rounded as the Cube unit takes it.
+    fn factors(&self, product: NodeId) -> String {
+        let (types, inputs) = (self.spec.types(), self.spec.input_elements());
+        let taken = |types| self.spec.cube_dtype(product, types).unwrap_or(DType::Int32);
+        let dtype = match types.iter().all(|&types| taken(types) == types.t) {
+            true => "types[\"T\"]".to_owned(),
+            false => {
+                let entries = types.iter().map(|&own| format!("(\"{}\", \"{}\"): \"{}\"", own.t, own.u, taken(own)));
+                format!("{{{}}}[types[\"T\"], types[\"U\"]]", join(entries, ", "))
+            }
+        };
+        let factor = |id: NodeId| {
+            let is_rounded = |(&types, kinds): (_, &Vec<Kind>)| {
+                taken(types).bytes() == 2 && self.graph.stored_dtype(id, kinds, &inputs, types).is_none()
+            };
+            match types.iter().zip(&self.kinds).any(is_rounded) {
+                true => format!("numerics.factor({}, {dtype})", self.code(id)),
+                false => self.code(id).to_owned(),
+            }
+        };
+        join(self.graph[product].op.sources().into_iter().map(factor), ", ")
     }
 
     fn element_wise(&self, op: Op, operands: &[&Text]) -> Text {
@@ -272,4 +297,12 @@ fn slide(window: Window, source: &Text) -> Text {
     });
     let (combine, ceil_mode) = (ufunc(window.combine), truth(window.ceil_mode));
     atom(format!("numerics.window({}, {combine}, [{}], ceil_mode={ceil_mode})", source.code, join(slides, ", ")))
+}
+
+fn convolve(conv: Convolution, factors: &str, groups: &str) -> Text {
+    let steps = conv.steps.iter().map(|step| {
+        format!("numerics.Stepping({}, {}, {}, {})", step.stride, step.dilation, step.padding, step.output_padding)
+    });
+    let function = if conv.transposed { "conv_transpose" } else { "conv" };
+    atom(format!("numerics.{function}({factors}, [{}], groups={groups})", join(steps, ", ")))
 }

@@ -1,6 +1,7 @@
 //! Binding a spec to concrete dtypes, shapes and attribute values.
 
 mod partial;
+mod products;
 mod search;
 
 use std::ops::Range;

@@ -17,13 +17,24 @@ impl Spec {
             *known = known.or(wanted);
         }
         let only_first = given[0].as_ref().filter(|_| present().count() == 1);
+        if self.has_products() && self.inputs.iter().all(|input| input.pattern.is_none()) {
+            let shapes = self.shapes_for_products(given, Self::DEFAULT_PRODUCT);
+            return shapes.map_or_else(|| self.complete(given), Ok);
+        }
+        // The first input's sizes say nothing of a product's columns or of a kernel.
+        let only_first = only_first.filter(|_| !self.has_products());
         if let Some(shapes) = only_first.and_then(|first| self.shapes_around(first, &known)) {
             return Ok(shapes);
         }
         let example = self.cases_or_default().into_iter().next();
         let example = example.ok_or_else(|| Error::input("each input needs a shape"))?;
         let usual = self.sizes_of(&example)?;
-        let sizes = known.or(&usual.rest, |index| usual.named[index]);
+        // Of a square kernel, or of a sequence that attends to itself, one size is enough.
+        let twin = |index: usize| {
+            let is_twin = |other: &usize| usual.named[*other] == usual.named[index] && self.has_products();
+            (0..self.dims.len()).filter(is_twin).find_map(|other| known.named[other])
+        };
+        let sizes = known.or(&usual.rest, |index| twin(index).unwrap_or(usual.named[index]));
         let open = present().find(|(input, _)| self.held_to(input).is_none()).map(|(_, shape)| shape);
         let shape = |(index, input): (usize, &TensorDecl)| match (&given[index], self.held_to(input)) {
             (Some(shape), _) => Ok(shape.clone()),

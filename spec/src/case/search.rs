@@ -19,10 +19,18 @@ impl Spec {
         if !self.cases.is_empty() {
             return self.cases.clone();
         }
+        if let Some(shapes) = self.product_example() {
+            return vec![shapes];
+        }
         let shapes = Self::DEFAULT_SHAPES.iter().filter_map(|dims| self.shapes_like(&Shape::new(dims.to_vec()).ok()?));
         let mut cases: Vec<Shapes> = shapes.collect();
         cases.dedup();
         cases
+    }
+
+    fn product_example(&self) -> Option<Shapes> {
+        let none = vec![None; self.inputs.len()];
+        self.has_products().then(|| self.shapes_for_products(&none, Self::DEFAULT_PRODUCT)).flatten()
     }
 
     /// Shapes of the inputs that fit the spec with these sizes, if there are any.
@@ -48,7 +56,7 @@ impl Spec {
 
     /// A spec without cases must leave the tests some shape to choose.
     pub(crate) fn check_some_shape_fits(&self) -> Result<()> {
-        if self.smallest_sizes().is_some() {
+        if self.product_example().is_some() || self.smallest_sizes().is_some() {
             return Ok(());
         }
         let sizes = Sizes { rest: vec![8, 8], named: vec![8; self.dims.len()] };

@@ -8,10 +8,16 @@ use super::number::{Arithmetic, Number};
 use crate::ir::{BinaryOp, Combine, Kind};
 
 /// The relative error of one rounding to float32.
-const ROUNDING: f64 = f32::EPSILON as f64 / 2.0;
+pub(super) const ROUNDING: f64 = f32::EPSILON as f64 / 2.0;
 /// How many additions a term may go through, beyond those of a balanced tree.
 const SPARE_DEPTH: f64 = 8.0;
-const LARGEST: f64 = f32::MAX as f64;
+pub(super) const LARGEST: f64 = f32::MAX as f64;
+
+/// The error of a float32 sum of `count` terms whose sizes add up to `sizes`. The worst case grows with the square of
+/// the count, and would hide a dropped term. This much is certain for a tree, and six standard deviations for a chain.
+pub(super) fn any_order_slack(count: f64, sizes: f64, sum: f64) -> f64 {
+    ((count.log2() + SPARE_DEPTH) * sizes + 2.0 * count.sqrt() * sum) * ROUNDING
+}
 
 /// A sum or a product of real numbers, on its way.
 pub(super) trait Total<N>: Copy {
@@ -143,12 +149,10 @@ impl Total<Enclosure> for AnyOrder {
         let steps = count - 1.0;
         let slack = match terms {
             Terms::Summed { are_whole: true, .. } if largest * ROUNDING <= 1.0 => 0.0,
-            // The worst case grows with the square of the count, and would hide a dropped term. This much is certain
-            // for a tree, and six standard deviations for a chain, whose error is also measured in case it is biased.
+            // The error of a chain is also measured, in case it is biased.
             Terms::Summed { in_order, .. } => {
-                let tree = (count.log2() + SPARE_DEPTH) * largest * ROUNDING;
-                let chain = 2.0 * count.sqrt() * exact.size() * ROUNDING;
-                (tree + chain + 2.0 * (f64::from(in_order) - exact.low).abs()).min(steps * largest * ROUNDING)
+                let measured = 2.0 * (f64::from(in_order) - exact.low).abs();
+                (any_order_slack(count, largest, exact.size()) + measured).min(steps * largest * ROUNDING)
             }
             Terms::Multiplied { smallest } if smallest >= f32::MIN_POSITIVE.into() => steps * exact.size() * ROUNDING,
             Terms::Multiplied { .. } if exact.size().is_infinite() => return Enclosure::UNKNOWN,

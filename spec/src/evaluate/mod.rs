@@ -1,12 +1,14 @@
 //! The reference evaluator: the same walk over the IR in three kinds of arithmetic.
 
 pub mod accuracy;
+mod bilinear;
 mod chain;
 mod enclosure;
 mod fold;
 mod integer;
 mod number;
 mod offsets;
+mod product;
 mod structure;
 mod walk;
 
@@ -40,6 +42,8 @@ pub struct Answer {
     pub outputs: Vec<Tensor>,
     /// Whether some int64 on the way does not fit the 32 bits that the chip holds it in.
     pub has_wide_integer: bool,
+    /// Whether some computed factor of a product does not fit the 16-bit float that the Cube unit takes it in.
+    pub has_wide_factor: bool,
 }
 
 /// For each element of an output, the least and the most that a correct float32 kernel could store.
@@ -58,10 +62,11 @@ pub fn reference(spec: &Spec, binding: &Binding, inputs: &[Tensor]) -> Result<Ve
 pub fn answer(spec: &Spec, binding: &Binding, inputs: &[Tensor]) -> Result<Answer, Fault> {
     let mut walk = Walk::<f64>::new(spec, binding, inputs);
     let outputs = walk.outputs::<1>()?.into_iter().flatten().collect();
-    Ok(Answer { outputs, has_wide_integer: walk.has_wide_integer })
+    Ok(Answer { outputs, has_wide_integer: walk.has_wide_integer, has_wide_factor: walk.has_wide_factor })
 }
 
-/// The outputs with every operation, a whole sum being one, correctly rounded to float32.
+/// The outputs with every operation, a whole sum being one, correctly rounded to float32, and the factors of
+/// products to the dtype that the Cube unit takes.
 pub fn working_precision(spec: &Spec, binding: &Binding, inputs: &[Tensor]) -> Result<Vec<Tensor>, Fault> {
     Ok(Walk::<Single>::new(spec, binding, inputs).outputs::<1>()?.into_iter().flatten().collect())
 }

@@ -21,6 +21,8 @@ pub trait Number: Copy {
 pub(super) trait Arithmetic: Number {
     /// Whether it stands for several values at once.
     const IS_INTERVAL: bool = false;
+    /// Whether it stands for real numbers, and not for what a kernel makes of them.
+    const IS_EXACT: bool = false;
     type Total: Total<Self>;
 
     fn from_span(span: Span) -> Self;
@@ -90,8 +92,9 @@ correctly_rounded!(Single, value => Self((value as f32).into()));
 
 /// An integer is kept in the bits of the float64, so that all 64 are exact.
 macro_rules! with_integers {
-    ($float:ty, $bits:ident => $held:expr) => {
+    ($float:ty, is_exact: $is_exact:literal, $bits:ident => $held:expr) => {
         impl Arithmetic for $float {
+            const IS_EXACT: bool = $is_exact;
             type Total = Plain;
 
             #[inline]
@@ -119,5 +122,5 @@ macro_rules! with_integers {
     };
 }
 
-with_integers!(f64, bits => bits);
-with_integers!(Single, bits => Self(bits));
+with_integers!(f64, is_exact: true, bits => bits);
+with_integers!(Single, is_exact: false, bits => Self(bits));

@@ -41,6 +41,7 @@ impl<'a, N: Arithmetic> Walk<'a, N> {
                 task.scatter(combine, task.axis(axis)?, [target, index, updates])?
             }
             Op::Window(window, a) => task.window(window, a),
+            Op::Matmul(a, b) | Op::Conv { x: a, weight: b, .. } => self.product(id, [a, b]),
             op => match self.extreme_test(id) {
                 Some((a, extreme)) => task.is_extreme(a, extreme),
                 None => unreachable!("{op:?} is part of a chain"),

@@ -39,7 +39,8 @@ pub(super) struct Walk<'a, N> {
     pub(super) kinds: Vec<Kind>,
     pub(super) resolved: Resolved,
     pub(super) has_wide_integer: bool,
-    spec: &'a Spec,
+    pub(super) has_wide_factor: bool,
+    pub(super) spec: &'a Spec,
     values: Vec<Option<Value<'a, N>>>,
 }
 
@@ -60,7 +61,7 @@ impl<'a, N: Arithmetic> Walk<'a, N> {
         let values = graph.nodes().map(known).collect();
         let is_wide = |tensor: &Tensor| tensor.values().any(|value| value != DType::Int32.round(value));
         let has_wide_integer = inputs.iter().any(|tensor| tensor.dtype() == DType::Int64 && is_wide(tensor));
-        Self { graph, types, kinds, resolved, has_wide_integer, spec, values }
+        Self { graph, types, kinds, resolved, has_wide_integer, has_wide_factor: false, spec, values }
     }
 
     pub(super) fn value(&self, id: NodeId) -> Option<&Value<'a, N>> {
@@ -95,6 +96,7 @@ impl<'a, N: Arithmetic> Walk<'a, N> {
                 self.has_wide_integer |= Chain::new(self, reads, None).run(|run| values.extend_from_slice(run));
                 values.into()
             } else {
+                self.has_wide_factor |= N::IS_EXACT && self.overflows_factor(*id);
                 self.restructured(*id)?
             };
             if let Value::Computed(values) = &value {

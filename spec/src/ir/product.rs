@@ -6,7 +6,7 @@ use cannbot_base::DType;
 use tinyvec::ArrayVec;
 
 use super::resolve::broadcast;
-use super::{Graph, Kind, NodeId, Op};
+use super::{Graph, Kind, NodeId, Op, Resolved};
 use crate::{Element, Types};
 
 /// How a convolution's kernel moves along one axis. The padding is zeros, on both sides.
@@ -96,6 +96,29 @@ impl Op {
         match self {
             Self::Matmul(a, b) | Self::Conv { x: a, weight: b, .. } => Some([a, b]),
             _ => None,
+        }
+    }
+}
+
+impl Resolved {
+    /// The most terms that one element of a `Matmul` or a `Conv` sums; 0 for any other node.
+    pub fn depth(&self, id: NodeId, op: Op) -> u64 {
+        match op {
+            Op::Matmul(a, _) => self.dims(a)[self.dims(a).len() - 1],
+            Op::Conv { weight, .. } => {
+                self.shapes[weight.index()].elements().checked_div(self.dims(id)[1]).unwrap_or(0)
+            }
+            _ => 0,
+        }
+    }
+
+    /// The multiply-accumulates of a node. A convolution's padding counts, and the gaps of a transposed one do not.
+    pub fn macs(&self, id: NodeId, op: Op) -> u64 {
+        match op {
+            Op::Conv { conv, x, weight, .. } if conv.transposed => {
+                self.shapes[x.index()].elements().saturating_mul(self.dims(weight)[1..].iter().product())
+            }
+            _ => self.shapes[id.index()].elements().saturating_mul(self.depth(id, op)),
         }
     }
 }

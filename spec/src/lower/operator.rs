@@ -60,6 +60,7 @@ impl<'a> Lowering<'a> {
         for ((name, entry), given) in file.inputs.iter().zip(tensors) {
             let (element, pattern) =
                 parse_type(&entry.type_text).map_err(|mistake| Mistake { span: span.clone(), ..mistake })?;
+            let pattern = pattern.map(|pattern| pattern.settled(|name| self.known_truth(scope.get(name)?)));
             let Some(given) = given.as_ref().and_then(Given::present) else {
                 left_out.push((name, element, pattern, entry.default.ok_or_else(|| signature.missing(name))?));
                 continue;

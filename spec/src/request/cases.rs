@@ -19,7 +19,7 @@ pub(super) struct Given {
 
 impl Given {
     /// For each case, the inputs' shapes as far as they are given.
-    fn cases(&self) -> impl Iterator<Item = Vec<Option<&Stated<Shape>>>> {
+    pub(super) fn cases(&self) -> impl Iterator<Item = Vec<Option<&Stated<Shape>>>> {
         let count = self.inputs.iter().map(Vec::len).max().unwrap_or(0);
         (0..count).map(|case| self.inputs.iter().map(|shapes| shapes.get(case).or(shapes.first())).collect())
     }
@@ -100,7 +100,7 @@ impl Reader<'_> {
         let could_broadcast = shares_one_shape(spec) && a.ends_with(b);
         match () {
             () if is_said && unnamed.len() == spec.inputs.len() => Ok(true),
-            () if fits && (a.len() != b.len() || a == b) => Ok(true),
+            () if fits && (a.len() != b.len() || a == b || spec.has_products()) => Ok(true),
             () if a != b && (fits || (could_broadcast && unnamed.len() == spec.inputs.len())) => {
                 let (a, b, x, y) = (&first.value, &second.value, &spec.inputs[0].name, &spec.inputs[1].name);
                 let message = phrase!(

@@ -139,6 +139,7 @@ pub(super) struct Data {
     pub(super) with_axis: IndexMap<String, String>,
     pub(super) bounds: IndexMap<String, Bounds>,
     pub(super) with_scalar: IndexMap<String, String>,
+    pub(super) with_int8: IndexMap<String, String>,
     pub(super) variants: Vec<Variant>,
     pub(super) prefixes: Phrases,
     pub(super) suffixes: Phrases,

@@ -13,6 +13,7 @@ mod literal;
 mod operator;
 mod owner;
 mod params;
+mod products;
 mod reader;
 mod refusal;
 mod settings;
@@ -80,12 +81,17 @@ pub fn read(text: &str, catalog: &Catalog) -> Result<Request> {
     let mut reader = Reader { source, language, vocabulary: &vocabulary, formula: formula.as_ref(), items };
 
     reader.settle_operator_words();
+    reader.settle_int8_operator();
     let name = reader.name()?;
     let mut values = reader.attribute_values();
     let subject = reader.subject().map(|entry| general_spec(&entry.file)).transpose()?;
-    let params = subject.as_ref().map(|subject| reader.params(subject, &mut values)).transpose()?.unwrap_or_default();
-    let sizes = reader.named_sizes(subject.as_ref())?;
-    subject.iter().for_each(|subject| reader.claim_tensor_names(subject));
+    let params = subject.as_ref().map(|subject| reader.params(&products::with_kernel_size(subject), &mut values));
+    let mut params = params.transpose()?.unwrap_or_default();
+    let mut sizes = reader.named_sizes(subject.as_ref())?;
+    if let Some(subject) = &subject {
+        reader.kernel_sizes(subject, &mut params, &mut sizes)?;
+        reader.claim_tensor_names(subject);
+    }
     reader.refuse_by_name(subject.as_ref())?;
     let tolerance = reader.tolerance()?;
     let time_limit_us = reader.time_limit()?;

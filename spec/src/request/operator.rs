@@ -116,6 +116,7 @@ impl<'a> Reader<'a> {
             Kind::Term(Meaning::Operator(_)) => !formula.is_bare && (has_colon || by_noun || leads),
             _ if !item.is_word => false,
             Kind::Term(Meaning::Refused(Reason::Gradient)) => is_coined && has_colon,
+            Kind::Term(Meaning::Count(_) | Meaning::Dimension(_)) => has_colon,
             Kind::Unknown
             | Kind::Term(
                 Meaning::Attribute | Meaning::Param | Meaning::Refused(Reason::Unsupported | Reason::NotInCatalogue),

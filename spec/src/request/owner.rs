@@ -40,12 +40,23 @@ impl Reader<'_> {
                 && self.holds(self.after(index, is_separator), |next| next.is(Class::Tensor));
             let is_described = self.holds(self.after(index, is_lead_in), is_description)
                 || self.holds(index.checked_sub(1), Item::is_dtype);
+            let is_optional = subject.inputs.iter().any(|input| input.name == name && input.default.is_some());
+            // `with bias`
+            let is_extra = is_optional
+                && self.holds(index.checked_sub(1), |word| matches!(&*word.text, "with" | "带"))
+                && !self.holds(Some(index + 1), |next| next.is(Class::And));
             // `权重 gamma`
-            if self.holds(Some(index + 1), |next| next.is(Class::Tensor) && next.text == name && *text != name) {
-                self.items[index].kind = Kind::Term(Meaning::Word(Class::Filler));
+            let is_repeated =
+                self.holds(Some(index + 1), |next| next.is(Class::Tensor) && next.text == name && *text != name);
+            if is_repeated || (is_extra && !is_described) {
+                let words = &mut self.items[index - usize::from(is_extra)..=index];
+                words.iter_mut().for_each(|word| word.kind = Kind::Term(Meaning::Word(Class::Filler)));
             } else if is_listed || is_described {
                 (self.items[index].kind, self.items[index].text) = (Kind::Term(Meaning::Word(Class::Tensor)), name);
             }
+        }
+        if subject.has_products() {
+            self.claim_product_signs();
         }
     }
 

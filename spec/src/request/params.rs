@@ -3,15 +3,17 @@
 use cannbot_base::{Result, phrase, text};
 use indexmap::IndexMap;
 
+use super::formula::Formula;
 use super::item::{Item, Kind};
 use super::literal::Entry;
+use super::products::PRODUCT_SIZES;
 use super::reader::{Reader, Stated, is_glue};
 use super::settings::AttributeValue;
 use super::vocabulary::{Class, DATA, Meaning, param_of, squash};
 use crate::{Dim, Param, Spec};
 
 const AXIS: &str = "axis";
-const WINDOW: &str = "kernel_size";
+pub(super) const WINDOW: &str = "kernel_size";
 
 /// By the spec's own names.
 pub(super) type Params = IndexMap<String, Stated<Param>>;
@@ -103,6 +105,9 @@ impl Reader<'_> {
             _ if next.text.eq_ignore_ascii_case("false") => Some(Param::Flag(false)),
             _ if is_flag => None,
             _ if takes_word => next.is_word.then(|| Param::Text(next.text.to_lowercase())),
+            _ if own.is_some_and(|name| name == "padding") && matches!(&*next.text, "same" | "valid") => {
+                Some(Param::Text(next.text.clone()))
+            }
             _ if next.text.eq_ignore_ascii_case("none") => Some(Param::None),
             Kind::Number(value) => Some(number(*value)),
             Kind::List(entries) => list(entries),
@@ -144,6 +149,10 @@ impl Reader<'_> {
     /// Values for the spec's dimension names, and for the names in the request's own shapes.
     pub(super) fn named_sizes(&mut self, subject: Option<&Spec>) -> Result<NamedSizes> {
         let mut stated: IndexMap<String, Vec<Stated<u64>>> = IndexMap::new();
+        let dims: Vec<&str> = match subject {
+            Some(spec) => spec.dims.iter().map(String::as_str).collect(),
+            None => PRODUCT_SIZES.into_iter().filter(|_| self.formula.is_some_and(Formula::has_products)).collect(),
+        };
         for index in self.unused(|item| item.kind != Kind::Variable) {
             let (name, needs_link) = match &self.items[index] {
                 Item { kind: Kind::Term(Meaning::Dimension(name)), .. } => (name.to_string(), false),
@@ -152,7 +161,9 @@ impl Reader<'_> {
             };
             let is_in_shape =
                 |item: &Item| matches!(&item.kind, Kind::List(entries) if entries.iter().any(|own| own.text == name));
-            let is_known = subject.is_some_and(|spec| spec.dims.contains(&name)) || self.items.iter().any(is_in_shape);
+            let is_spelled = self.items.iter().any(is_in_shape);
+            let name = if is_spelled || dims.contains(&&*name) { name } else { name.to_uppercase() };
+            let is_known = is_spelled || dims.contains(&&*name);
             let place = self
                 .after(index, |next| next.is(Class::Link))
                 .filter(|&place| is_known && (place > index + 1 || !needs_link));
@@ -171,7 +182,7 @@ fn is_called(param: &str, word: &str) -> bool {
 }
 
 fn is_count(param: &str) -> bool {
-    param.starts_with("num_")
+    param.starts_with("num_") || param == "groups"
 }
 
 /// `x: T[..., D]`: such an operator has no axis to choose, and its own is the last.

@@ -28,8 +28,8 @@ fn explain(reason: Reason, word: &str) -> (Phrase, Phrase) {
     match reason {
         Reason::Unsupported => (
             phrase!(
-                "`{word}` is not supported: this version has no matrix products, convolutions, sorting or random numbers",
-                "不支持 `{word}`：当前版本没有矩阵乘、卷积、排序和随机数"
+                "`{word}` is not supported: this version has no sorting or random numbers",
+                "不支持 `{word}`：当前版本没有排序和随机数"
             ),
             phrase!("`cannbot list` shows the catalogue", "运行 `cannbot list` 查看算子目录"),
         ),

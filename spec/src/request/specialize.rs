@@ -9,7 +9,8 @@ use super::params::{NamedSizes, Params};
 use super::reader::{Reader, Stated};
 use super::vocabulary::Class;
 use super::{Aspect, dtypes, general_spec, shapes, to_spec};
-use crate::{Element, Shapes, Spec, SpecFile};
+use crate::file::CaseEntry;
+use crate::{Element, Shapes, Sizes, Spec, SpecFile};
 
 /// For an operator whose own cases do not fit the params that were asked for. Their sizes have many divisors.
 const SPARE_SHAPES: [&[u64]; 4] = [&[6, 240, 60], &[2, 60, 24, 30], &[2, 12, 12, 20, 24], &[240, 360]];
@@ -44,6 +45,11 @@ impl Reader<'_> {
             u.push(general.second_dtypes[0]);
             defaults.push(Aspect::SecondDtypes);
         }
+        // A product of integers is int32, and would wrap in a narrower `T`.
+        if is_open && general.has_products() && t.iter().all(|dtype| !dtype.is_float()) {
+            let generic = file.outputs.values_mut().filter(|output| output.type_text == "T");
+            generic.for_each(|output| output.type_text = DType::Int32.to_string());
+        }
         file.set_dtypes(&t);
         file.dtypes.u = u.iter().map(DType::to_string).collect();
 
@@ -58,10 +64,14 @@ impl Reader<'_> {
         }
         general = to_spec(&file)?;
         self.check_indices(&given, &general)?;
-        let mut cases = self.cases(&given, &wishes.sizes, &general)?;
+        let mut cases = match self.formula.is_some() && general.has_products() {
+            true => self.product_cases(&mut file, &given, &wishes.sizes)?,
+            false => self.cases(&given, &wishes.sizes, &general)?,
+        };
         if cases.is_empty() {
             defaults.push(Aspect::Shapes);
-            let spare = SPARE_SHAPES.iter().filter(|_| has_examples && general.cases.is_empty());
+            let spare =
+                SPARE_SHAPES.iter().filter(|_| has_examples && general.cases.is_empty() && !general.has_products());
             let spare = spare.filter_map(|dims| general.shapes_with_first(&Shape::new(dims.to_vec()).ok()?)).next();
             cases = spare.map_or_else(|| general.cases_or_default(), |shapes| vec![shapes]);
             cases.iter_mut().take(usize::from(broadcasts)).for_each(|shapes| shorten_last(shapes, &general));
@@ -88,9 +98,17 @@ impl Reader<'_> {
     /// Sets the params, and drops the operator's own cases that they leave no room for.
     fn with_params(&self, file: &mut SpecFile, params: &Params) -> Result<Spec> {
         let Some(first) = params.values().next() else { return general_spec(file) };
+        let before = general_spec(file)?;
         file.params.extend(params.iter().map(|(name, stated)| (name.clone(), stated.value.clone())));
         let fits = |case: &_| general_spec(&SpecFile { cases: vec![Clone::clone(case)], ..file.clone() }).is_ok();
-        file.cases = file.cases.iter().filter(|case| fits(case)).cloned().collect();
+        let mut kept: Vec<_> = file.cases.iter().filter(|case| fits(case)).cloned().collect();
+        // A transposed factor, or a weight in groups, has the same sizes in another shape.
+        if let Ok(after) = general_spec(&SpecFile { cases: Vec::new(), ..file.clone() })
+            && after.has_products()
+        {
+            kept = before.cases.iter().filter_map(|shapes| reshaped(shapes, &before, &after)).collect();
+        }
+        file.cases = kept;
         let end = params.values().map(|stated| stated.span.end).max().unwrap_or(first.span.end);
         general_spec(file).map_err(|error| Error::input(error.message()).at(&self.source, first.span.start..end))
     }
@@ -117,6 +135,14 @@ impl Reader<'_> {
         let message = phrase!("the indices `{name}` need a shape", "请给出下标 `{name}` 的形状");
         Err(self.refuse_with(&formula.span, &message, &inputs_help(spec)))
     }
+}
+
+/// The case of another spec that gives each dimension name the same size, if it fits.
+fn reshaped(shapes: &Shapes, from: &Spec, to: &Spec) -> Option<CaseEntry> {
+    let sizes = from.sizes_of(shapes).ok()?;
+    let named = to.dims.iter().map(|name| Some(sizes.named[from.dims.iter().position(|own| own == name)?]));
+    let shapes = to.shapes_for(&Sizes { named: named.collect::<Option<_>>()?, rest: sizes.rest })?;
+    Some(to.case_entry(&shapes))
 }
 
 /// Makes a case broadcast, if it still fits then: its last input keeps only the last axis.

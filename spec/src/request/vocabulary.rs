@@ -215,7 +215,11 @@ mod tests {
     #[test]
     fn the_operators_that_the_data_names_exist() {
         let catalog = Catalog::load(&Overrides::none()).unwrap();
-        let pairs = DATA.with_scalar.iter().chain(DATA.variants.iter().map(|variant| (&variant.of, &variant.is)));
+        let pairs = DATA
+            .with_scalar
+            .iter()
+            .chain(&DATA.with_int8)
+            .chain(DATA.variants.iter().map(|variant| (&variant.of, &variant.is)));
         for name in pairs.flat_map(|(from, to)| [from, to]).chain(DATA.with_axis.values()) {
             assert!(catalog.get(name).is_some(), "{name}");
         }

@@ -21,7 +21,7 @@ words:
     equivalent to, matching, matches, multi core, double buffer, double buffering, any shape, arbitrary shapes,
     dynamic shape, dynamic shapes, same shape, same dtype, contiguous, nd, format, layout, fused, floats, floating point,
     care about, interested in, thanks a lot, if possible, good performance, best performance, performance report,
-    roughly, about, around, representative, example, these, them, their, some, try, check, unit tests, start, now,
+    cube, cube unit, roughly, about, around, representative, example, these, them, their, some, try, check, unit tests, start, now,
     请, 请你, 请问, 麻烦, 麻烦你, 劳驾, 你好, 您好, 谢谢, 多谢, 感谢, 辛苦了, 帮, 帮忙, 帮我, 给我, 为我, 替我, 我, 我们, 你, 您, 想,
     想要, 要, 需要, 需, 希望, 能, 能够, 可以, 能否, 能不能, 可不可以, 可否, 开发, 实现, 写, 编写, 写出, 生成, 创建, 新建, 新增, 添加,
     构建, 设计, 做, 搞, 弄, 整, 来, 完成, 提供, 一个, 个, 一下, 一份, 一款, 这个, 该, 此, 它, 其, 其中, 下, 吧, 吗, 呢, 啊, 呀, 哈, 了,
@@ -145,10 +145,14 @@ params:
   axis: dim, axes, dims, dimension, dimensions, 轴, 维度
   axes: perm, dims, order
   keepdims: keepdim, keep dimensions, 保持维度, 保留维度
-  kernel_size: kernel, ksize, window, window size, 窗口, 窗口大小, 核大小
+  kernel_size: kernel, ksize, window, window size, 窗口, 窗口大小, 核大小, filter size, 卷积核, 卷积核大小
   stride: strides, 步长
   padding: pad, pads
-  dilation: 膨胀
+  dilation: dilations, 膨胀, 空洞率
+  groups: group, 分组, 组数, 分组数
+  transpose_a: trans_a, transpose_x1, adj_x1, transposed a, a is transposed, a转置, 左矩阵转置
+  transpose_b: trans_b, transpose_x2, adj_x2, b transposed, transposed b, b is transposed, b转置, 右矩阵转置
+  is_causal: causal, causal mask, 因果, 因果掩码
   num_groups: groups, 组数, 分组数
   num_classes: classes, depth, 类别数
   num_segments: segments, 段数
@@ -168,6 +172,14 @@ settings:
 # Other names of dimensions.
 dimensions:
   D: hidden size, hidden dim, hidden dimension, head dim, embedding dim, normalized_shape, 隐藏维度, 隐藏层维度, 隐藏层大小
+  B: batch size, 批大小
+  C: in_channels, input channels, 输入通道, 输入通道数
+  O: out_channels, output channels, 输出通道, 输出通道数
+  K: in_features, 输入特征数
+  N: out_features, 输出特征数
+  H: heads, num_heads, 头数
+  HKV: kv heads, num_kv_heads, kv头数
+  S: seq len, sequence length, 序列长度
 
 # Other names of inputs.
 inputs:
@@ -175,7 +187,12 @@ inputs:
   gamma: weight, scale, 权重
   beta: bias, 偏置
   bias: 偏置
-  weight: table, 权重, 词表
+  weight: w, weights, filter, table, 权重, 词表
+  a: x1, mat1, lhs, 左矩阵
+  b: x2, mat2, rhs, 右矩阵
+  query: q
+  key: k
+  value: v
   index: indices, idx, ids, input_ids, segment_ids, 索引, 下标
   target: targets, label, labels, 标签
   mask: 掩码
@@ -194,6 +211,9 @@ bounds:
 
 # What an operator becomes when its second operand is given as a number.
 with_scalar: {add: adds, mul: muls, pow: pows}
+
+# What an operator becomes in int8.
+with_int8: {matmul: int8_matmul, conv2d: quant_conv2d}
 
 variants:
   - of: gelu
@@ -239,10 +259,7 @@ refused:
   reduction_or_pair: >-
     max, min, maximum value, minimum value, maximum of a tensor, minimum of a tensor, maximum of the, minimum of the,
     最大值, 最小值
-  unsupported: >-
-    matmul, mat mul, matrix multiply, matrix multiplication, batch_matmul, bmm, gemm, gemv, linear, topk, sort, argsort,
-    conv, conv1d, conv2d, conv3d, convolution, attention, flash_attention, dropout,
-    矩阵乘, 矩阵乘法, 矩阵相乘, 排序, 卷积, 注意力
+  unsupported: topk, sort, argsort, dropout, 排序
   # Real functions whose names are made of words that mean something else apart.
   not_in_catalogue: >-
     fast sigmoid, fast tanh, fast exp, half the, half of, rrelu, asinh, acosh, atan2, fmod, dot, dot product,

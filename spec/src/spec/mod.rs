@@ -129,7 +129,21 @@ impl Spec {
 
     /// The kind of every node of the graph.
     pub fn kinds(&self, types: Types) -> Vec<Kind> {
-        self.graph.kinds(&self.inputs.iter().map(|input| input.element).collect::<Vec<_>>(), types)
+        self.graph.kinds(&self.input_elements(), types)
+    }
+
+    pub fn input_elements(&self) -> Vec<Element> {
+        self.inputs.iter().map(|input| input.element).collect()
+    }
+
+    /// See [`Graph::cube_dtype`].
+    pub fn cube_dtype(&self, product: NodeId, types: Types) -> Option<DType> {
+        self.graph.cube_dtype(product, &self.input_elements(), types)
+    }
+
+    /// Whether the formula has a matrix product or a convolution.
+    pub fn has_products(&self) -> bool {
+        self.graph.live_nodes().any(|(_, node)| node.op.factors().is_some())
     }
 
     /// Whether it is an element-wise formula on floats whose tensors all have one shape and memory of their own.

@@ -9,7 +9,7 @@ use crate::file::TensorEntry;
 use crate::lower::{self, Names};
 use crate::signature::{Solved, parse_type};
 use crate::syntax;
-use crate::{Dim, TensorDecl};
+use crate::{Dim, Param, TensorDecl};
 
 impl Spec {
     pub(super) fn read_signature(&mut self) -> Result<()> {
@@ -52,8 +52,11 @@ impl Spec {
                 syntax::parse_expression(&text.replace(".inf", "inf"))
                     .map_err(|mistake| self.at(&path(key), mistake.error))
             };
-            let (element, mut pattern) = parse_type(&entry.type_text)
+            let (element, pattern) = parse_type(&entry.type_text)
                 .map_err(|mistake| self.inside(&path("type"), &entry.type_text, mistake))?;
+            let flag =
+                |name: &str| if let Param::Flag(flag) = self.file.params.get(name)? { Some(*flag) } else { None };
+            let mut pattern = pattern.map(|pattern| pattern.settled(flag));
             for dim in pattern.iter_mut().flat_map(|pattern| &mut pattern.0) {
                 if let Dim::Name(name) = dim
                     && self.file.params.contains_key(name)

@@ -88,7 +88,7 @@ impl<'a> Scanner<'a> {
     fn member(&mut self) -> Option<()> {
         let name = self.peek(1).filter(|name| name.is_word() && !name.after_space)?;
         let is_call = self.peek(2).is_some_and(|next| next.is("(") && !next.after_space);
-        (is_call || name.is_any(&["shape", "T", "size"])).then(|| self.take(1, Role::Other, "."))?;
+        (is_call || name.is_any(&["shape", "T", "mT", "size"])).then(|| self.take(1, Role::Other, "."))?;
         self.take(1, if is_call { Role::Function } else { Role::Other }, &name.text);
         if is_call {
             self.take(1, Role::Other, "(");
@@ -116,8 +116,13 @@ impl<'a> Scanner<'a> {
         } else if token.is_number() {
             self.take(1, Role::Other, &token.text);
             self.wants_operand = false;
-        } else if token.is_quote() && self.is_enclosed() && self.peek(2)?.is_quote() && self.peek(1)?.is_word() {
-            self.take(3, Role::Other, format!("\"{}\"", self.peek(1)?.text));
+        } else if token.is_quote() && self.is_enclosed() {
+            // One word, or the equation of an `einsum`.
+            let is_inside = |own: &&Token| own.is_word() || own.is_any(&[",", ".", "->"]);
+            let inside: Vec<&str> =
+                self.tokens[self.at + 1..].iter().take_while(is_inside).map(|own| &*own.text).collect();
+            (!inside.is_empty() && self.peek(inside.len() + 1)?.is_quote()).then_some(())?;
+            self.take(inside.len() + 2, Role::Other, format!("\"{}\"", inside.concat()));
             self.wants_operand = false;
         } else {
             return None;

@@ -107,8 +107,21 @@ impl Formula {
         self.free.contains(name) || self.statements.iter().any(|(own, _)| own == name)
     }
 
+    pub(super) fn has_products(&self) -> bool {
+        self.lowered(IndexMap::new()).is_ok_and(|(_, graph)| has_products(&graph))
+    }
+
     /// The spec's tensors and `compute`, given which of the free names are attributes.
     pub(super) fn to_file(&self, attrs: IndexMap<String, f64>) -> Parsed<SpecFile> {
+        let (mut file, graph) = self.lowered(attrs)?;
+        type_integers(&mut file, &graph);
+        for input in file.inputs.values_mut().filter(|input| has_products(&graph) && input.type_text != "U") {
+            input.type_text = "T".to_owned();
+        }
+        Ok(file)
+    }
+
+    fn lowered(&self, attrs: IndexMap<String, f64>) -> Parsed<(SpecFile, Graph)> {
         let inputs = self.free.iter().filter(|name| !attrs.contains_key(*name));
         let inputs: IndexMap<_, _> = inputs.map(|name| (name.clone(), "T[...]".into())).collect();
         let mut file = SpecFile { inputs, attrs, ..SpecFile::default() };
@@ -138,9 +151,12 @@ impl Formula {
         if file.inputs.is_empty() {
             return Err(Mistake::new(&self.span, "the formula has no input: every name in it is given a value"));
         }
-        type_integers(&mut file, &graph);
-        Ok(file)
+        Ok((file, graph))
     }
+}
+
+fn has_products(graph: &Graph) -> bool {
+    graph.nodes().any(|(_, node)| node.op.factors().is_some())
 }
 
 /// Gives `U` to each input that is used as indices, and an integer dtype to each output that is a position or a cast.
