@@ -29,9 +29,6 @@ pub struct Compiled {
 
 /// Writes the kernel and its tiling, with no case tuned.
 pub fn compile(spec: &Spec, chip: &Chip, templates: &Templates) -> Result<Compiled> {
-    if spec.graph.live_nodes().any(|(_, node)| node.op.factors().is_some()) {
-        return Err(cannbot_base::Error::input("the compiler has no schedule for matrix products and convolutions"));
-    }
     let compile = if spec.is_flat() { schedule::map::compile } else { schedule::stages::compile };
     let mut compiled = compile(spec, chip, templates)?;
     compiled.kernel.extend(tuning::table(spec, chip, templates, &[])?);

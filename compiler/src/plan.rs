@@ -61,10 +61,15 @@ pub struct BufferPlan {
     pub bytes: u64,
 }
 
-pub(crate) fn steps<'a>(spec: &Spec, instructions: impl Iterator<Item = &'a Instruction>) -> Vec<Step> {
+/// Each instruction's statement, and its name in the API.
+pub(crate) fn calls<'a>(instructions: impl Iterator<Item = &'a Instruction>) -> impl Iterator<Item = (usize, &'a str)> {
+    instructions.map(|own| (own.origin.statement, own.api_name())).filter(|(_, name)| !name.is_empty())
+}
+
+pub(crate) fn steps<'a>(spec: &Spec, made: impl Iterator<Item = (usize, &'a str)>) -> Vec<Step> {
     let mut calls: Vec<IndexMap<String, usize>> = spec.formula().map(|_| IndexMap::new()).collect();
-    for instruction in instructions.filter(|own| !own.api_name().is_empty()) {
-        *calls[instruction.origin.statement].entry(instruction.api_name().to_owned()).or_default() += 1;
+    for (statement, name) in made {
+        *calls[statement].entry(name.to_owned()).or_default() += 1;
     }
     let step = |(statement, calls): (&str, IndexMap<_, _>)| Step {
         statement: statement.to_owned(),

@@ -72,6 +72,34 @@ impl Class {
         Some(&self.entries()?[self.place(axis)?])
     }
 
+    pub(super) fn rank(&self) -> Option<usize> {
+        self.entries().filter(|entries| entries.iter().all(|entry| !entry.is_rest)).map(<[Entry]>::len)
+    }
+
+    pub(super) fn is_one(&self, axis: Axis) -> bool {
+        self.entry(axis) == Some(&Entry::ONE)
+    }
+
+    /// Whether an axis is sure to be as long as a uniform node says.
+    pub(super) fn has_size(&self, axis: Axis, size: NodeId) -> bool {
+        self.entry(axis) == Some(&Entry::of(Size::Value(size)))
+    }
+
+    pub(super) fn has_axis_of(&self, other: &Self, axis: Axis) -> bool {
+        self.entry(axis).is_some_and(|entry| other.entry(axis) == Some(entry))
+    }
+
+    /// Whether it is one whole row of `other`.
+    pub(super) fn is_row_of(&self, other: &Self) -> bool {
+        let is_flat = self.rank().is_some_and(|rank| (0..rank.saturating_sub(1)).all(|axis| self.is_one(axis as Axis)));
+        is_flat && self.has_axis_of(other, -1) && other.covers(self)
+    }
+
+    /// Whether the axes are sure to be the last one alone.
+    pub(super) fn is_last(&self, axes: Axes) -> bool {
+        listed(axes).len() == 1 && self.includes_last(axes)
+    }
+
     fn with(&self, axis: Axis, entry: Entry) -> Option<Self> {
         let mut entries = self.entries()?.to_vec();
         entries[self.place(axis)?] = entry;
@@ -202,6 +230,20 @@ impl Known<'_> {
                         Entry::of(Size::Pooled(Box::new(class.entry(-back)?.clone()), key, window.ceil_mode)),
                     )
                 })
+            }
+            Op::Matmul(a, b) if self.of(b).rank() == Some(2) => self.of(a).with(-1, self.of(b).entry(-1)?.clone()),
+            Op::Matmul(a, b) => {
+                let (a, b) = (self.of(a), self.of(b));
+                a.entry(-2).and(b.entry(-1))?;
+                a.with(-1, Entry::ONE)?.joined_entries(&b.with(-2, Entry::ONE)?)
+            }
+            // As its results lie in planes.
+            Op::Conv { conv, x, weight, .. } => {
+                let phases = conv.steps.iter().filter(|step| conv.transposed && step.stride > 1).count();
+                let known = [self.of(x).entry(0), self.of(weight).entry(0).filter(|_| !conv.transposed)];
+                let entry =
+                    |at: usize| known.get(at).copied().flatten().cloned().unwrap_or(Entry::of(Size::Of(id, at)));
+                Some(Class::Entries((0..2 + phases + conv.steps.len()).map(entry).collect()))
             }
             _ => Some(op.operands().iter().fold(Class::Entries(Vec::new()), |class, &a| class.joined(self.of(a)))),
         }

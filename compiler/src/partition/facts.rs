@@ -1,18 +1,23 @@
 //! What the partitioner asks of the operator's graph.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use cannbot_base::DType;
+use cannbot_base::{DType, Result};
 use cannbot_spec::ir::{Axes, Graph, Kind, NodeId, Op, View};
-use cannbot_spec::{Element, Spec};
+use cannbot_spec::{Element, Spec, Types};
 
-use super::Task;
 use super::class::{self, Class};
 use super::stage::Place;
-use crate::passes::rewrite;
+use super::{Task, products};
 
 pub(crate) struct Facts {
     pub(crate) graph: Graph,
+    /// For each meaning of `T` and `U`, the kind of every node.
+    pub(crate) kinds: Vec<(Types, Vec<Kind>)>,
+    pub(super) inputs: Vec<Element>,
+    pub(super) outputs: Vec<Element>,
+    /// For each product and convolution, the type in which it takes its factors.
+    pub(super) factors: BTreeMap<NodeId, Element>,
     classes: Vec<Class>,
     readers: Vec<usize>,
     /// For each node, the reductions, scans and so on that reach it through element-wise work, squeezes and inserts.
@@ -23,18 +28,25 @@ pub(crate) struct Facts {
 }
 
 /// A view that leaves every element where it is in memory.
-fn keeps_order(view: View) -> bool {
+pub(super) fn keeps_order(view: View) -> bool {
     matches!(view, View::Reshape(_) | View::Insert(_) | View::Squeeze(_) | View::Along { .. })
 }
 
 impl Facts {
-    pub(super) fn new(spec: &Spec) -> Self {
-        let mut graph = with_real_windows(spec);
+    pub(super) fn new(spec: &Spec) -> Result<Self> {
+        let mut graph = products::prepared(spec)?;
         let classes = class::classes(spec, &mut graph);
         let mut readers = vec![0; graph.len()];
         let reads = graph.live_nodes().flat_map(|(_, node)| node.op.sources());
         reads.chain(graph.outputs.iter().copied()).for_each(|source| readers[source.index()] += 1);
-        let mut facts = Self { graph, classes, readers, upstream: Vec::new(), scans: Vec::new(), dense: Vec::new() };
+        let [inputs, outputs] =
+            [&spec.inputs, &spec.outputs].map(|tensors| Vec::from_iter(tensors.iter().map(|tensor| tensor.element)));
+        let kinds = spec.types().into_iter().map(|types| (types, graph.kinds(&inputs, types))).collect();
+        let multiplied = graph.live_nodes().filter(|(_, node)| node.op.factors().is_some());
+        let factors =
+            multiplied.filter_map(|(id, _)| Some((id, products::factor_element(spec, &graph, id)?))).collect();
+        let (upstream, scans, dense) = Default::default();
+        let mut facts = Self { graph, kinds, inputs, outputs, factors, classes, readers, upstream, scans, dense };
         for (id, node) in facts.graph.nodes() {
             let (op, sources) = (node.op, node.op.sources());
             let upstream = match op {
@@ -55,7 +67,24 @@ impl Facts {
             facts.scans.push(scans + usize::from(matches!(op, Op::Scan(..))));
             facts.dense.push(dense);
         }
-        facts
+        Ok(facts)
+    }
+
+    /// Whether something holds of two elements for every meaning of `T` and `U`.
+    pub(super) fn always(&self, a: Element, b: Element, holds: impl Fn(DType, DType) -> bool) -> bool {
+        self.kinds.iter().all(|&(types, _)| holds(a.resolve(types), b.resolve(types)))
+    }
+
+    pub(super) fn are_alike(&self, a: Element, b: Element) -> bool {
+        self.always(a, b, |a, b| a == b)
+    }
+
+    /// Whether a cast always gives the values of its operand.
+    pub(super) fn loses_nothing(&self, cast: NodeId, operand: NodeId) -> bool {
+        self.kinds.iter().all(|(types, kinds)| {
+            let [after, before] = [cast, operand].map(|id| self.graph.stored_dtype(id, kinds, &self.inputs, *types));
+            after == before
+        })
     }
 
     pub(super) fn class(&self, id: NodeId) -> &Class {
@@ -154,18 +183,4 @@ impl Facts {
             _ => task.root,
         }
     }
-}
-
-/// A window reads its source as it lies in memory, so integers are made real beforehand.
-fn with_real_windows(spec: &Spec) -> Graph {
-    let kinds: Vec<Vec<Kind>> = spec.types().into_iter().map(|types| spec.kinds(types)).collect();
-    rewrite(&spec.graph, |graph, id, op| match (op, spec.graph[id].op) {
-        (Op::Window(window, a), Op::Window(_, source))
-            if kinds.iter().any(|kinds| kinds[source.index()].is_integer()) =>
-        {
-            let real = graph.push(Op::Cast(Element::Fixed(DType::Float32), a));
-            graph.push(Op::Window(window, real))
-        }
-        _ => graph.push(op),
-    })
 }

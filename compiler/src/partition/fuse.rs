@@ -3,9 +3,9 @@
 
 use std::collections::HashMap;
 
-use cannbot_spec::ir::{Axes, CompareOp, Graph, NodeId, Op, View};
+use cannbot_spec::ir::{Axes, CompareOp, NodeId, Op, View};
 
-use super::stage::{Access, Level, Place, Stage, Step};
+use super::stage::{Access, Level, Place, Stage, Step, Work};
 use super::{Facts, Task};
 
 pub(super) struct Fuser<'a> {
@@ -19,12 +19,9 @@ pub(super) struct Fuser<'a> {
 
 impl<'a> Fuser<'a> {
     pub(super) fn new(facts: &'a Facts, first: &Task) -> Self {
-        let mut graph = Graph::default();
-        graph.assignments = facts.graph.assignments.clone();
-        let (computes, scalars, loads, stores) = Default::default();
-        let (space, anchor) = (facts.space(first), first.anchor);
-        let stage = Stage { space, anchor, wave: 0, graph, computes, scalars, loads, stores };
-        Self { facts, stage, anchor, root: first.root, seen: HashMap::new() }
+        let mut stage = Stage::empty(Work::Formula, facts.space(first), first.anchor);
+        stage.graph.assignments = facts.graph.assignments.clone();
+        Self { facts, stage, anchor: first.anchor, root: first.root, seen: HashMap::new() }
     }
 
     pub(super) fn add(&mut self, task: &Task) {

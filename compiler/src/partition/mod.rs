@@ -2,11 +2,15 @@
 //! workspace, so every graph has a partition.
 
 mod class;
+mod cube;
+mod factor;
 mod facts;
 mod fuse;
+mod pipeline;
+mod products;
 mod stage;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeSet, HashMap};
 
 use cannbot_base::{Error, Result};
 use cannbot_spec::Spec;
@@ -14,7 +18,7 @@ use cannbot_spec::ir::{NodeId, Op};
 
 pub(crate) use self::facts::Facts;
 use self::fuse::Fuser;
-pub(crate) use self::stage::{Access, Level, Place, Stage, Step};
+pub(crate) use self::stage::{Access, Level, Place, Stage, Step, Work};
 
 const MAX_STAGES: usize = 128;
 /// Tasks are not merged past this many loads and stores, since each takes room from the tiles.
@@ -45,10 +49,11 @@ struct Placed {
 }
 
 pub(crate) fn run(spec: &Spec) -> Result<Partition> {
-    let facts = Facts::new(spec);
+    let facts = Facts::new(spec)?;
     let mut copied = BTreeSet::new();
     loop {
-        let stages = Planner { facts: &facts, placed: Vec::new(), ready: BTreeMap::new() }.stages(&copied);
+        let (placed, products, ready) = Default::default();
+        let mut stages = Planner { facts: &facts, placed, products, ready }.stages(&copied);
         if stages.len() > MAX_STAGES {
             return Err(Error::input(format!("the formula needs {} stages; the limit is {MAX_STAGES}", stages.len()))
                 .with_help("split it into several operators"));
@@ -58,7 +63,13 @@ pub(crate) fn run(spec: &Spec) -> Result<Partition> {
         let mut unsafe_outputs = overwriting.filter(|&(output, input)| !may_overwrite(&facts, &stages, output, input));
         match unsafe_outputs.find(|(output, _)| !copied.contains(output)) {
             Some((output, _)) => copied.insert(output),
-            None => return Ok(Partition { facts, stages }),
+            None => {
+                // The last slab overlaps the one before it, so it would read what was already overwritten.
+                if spec.outputs.iter().all(|output| output.overwrites.is_none()) {
+                    pipeline::form(&facts, &mut stages);
+                }
+                return Ok(Partition { facts, stages });
+            }
         };
     }
 }
@@ -84,8 +95,10 @@ fn may_overwrite(facts: &Facts, stages: &[Stage], output: usize, input: usize) -
 struct Planner<'a> {
     facts: &'a Facts,
     placed: Vec<Placed>,
-    /// The first wave that can read each node from the workspace.
-    ready: BTreeMap<NodeId, usize>,
+    /// The stages that have no formula.
+    products: Vec<Stage>,
+    /// The first wave that can read each place in the workspace.
+    ready: HashMap<Place, usize>,
 }
 
 impl Planner<'_> {
@@ -95,11 +108,12 @@ impl Planner<'_> {
         let outputs = || facts.graph.outputs.iter().map(|&output| facts.peeled(output)).enumerate();
         for (index, node) in outputs() {
             match copied.contains(&index) {
-                true => self.wave_after(node),
+                true => self.wave_after(Place::Workspace(node)),
                 false => self.store(node, Place::Output(index), node, Vec::new()),
             };
         }
-        let last = self.placed.iter().map(|placed| placed.wave + 1).max().unwrap_or(0);
+        let waves = self.placed.iter().map(|placed| placed.wave).chain(self.products.iter().map(|stage| stage.wave));
+        let last = waves.max().map_or(0, |wave| wave + 1);
         for (index, root) in outputs().filter(|(index, _)| copied.contains(index)) {
             let store = Access {
                 place: Place::Output(index),
@@ -114,12 +128,26 @@ impl Planner<'_> {
         self.merged()
     }
 
-    fn wave_after(&mut self, node: NodeId) -> usize {
-        if let Some(&wave) = self.ready.get(&node) {
+    fn wave_after(&mut self, place: Place) -> usize {
+        let Some(node) = place.held() else { return 0 };
+        if let Some(&wave) = self.ready.get(&place) {
             return wave;
         }
-        let wave = self.store(node, Place::Workspace(node), node, Vec::new()) + 1;
-        self.ready.insert(node, wave);
+        let wave = 1 + match place {
+            Place::Planes(_, element) => self.add_product(self.facts.planes_stage(node, element)),
+            _ => self.store(node, place, node, Vec::new()),
+        };
+        self.ready.insert(place, wave);
+        wave
+    }
+
+    fn wave_of(&mut self, loads: &[Access]) -> usize {
+        loads.iter().map(|load| self.wave_after(load.place)).max().unwrap_or(0)
+    }
+
+    fn add_product(&mut self, stage: Stage) -> usize {
+        let wave = self.wave_of(&stage.loads);
+        self.products.push(Stage { wave, ..stage });
         wave
     }
 
@@ -131,15 +159,16 @@ impl Planner<'_> {
             };
             return part(a, false).max(part(b, true));
         }
+        if let Some(stage) = self.facts.product_stage(root, place).filter(|_| root == whole) {
+            return self.add_product(stage);
+        }
         let parts_of = (root != whole).then_some(whole);
         let store = Access { place, node: whole, steps, level: Level::Tile, is_source: false };
         let task = self.anchored(Task { root, anchor: None, store, parts_of, is_copy: false });
         let mut fuser = Fuser::new(self.facts, &task);
         fuser.add(&task);
         let loads = fuser.finish().loads;
-        let waits =
-            loads.iter().map(|load| if let Place::Workspace(node) = load.place { self.wave_after(node) } else { 0 });
-        let wave = waits.max().unwrap_or(0);
+        let wave = self.wave_of(&loads);
         self.placed.push(Placed { task, wave, accesses: loads.len() + 1 });
         wave
     }
@@ -199,6 +228,8 @@ impl Planner<'_> {
             group.iter().for_each(|placed| fuser.add(&placed.task));
             Stage { wave: group[0].wave, ..fuser.finish() }
         };
-        groups.into_iter().map(stage).collect()
+        let mut stages: Vec<Stage> = groups.into_iter().map(stage).chain(self.products).collect();
+        stages.sort_by_key(|stage| stage.wave);
+        stages
     }
 }

@@ -10,7 +10,7 @@ impl MapKernel<'_> {
     pub(super) fn plan(&self) -> Plan {
         Plan {
             schedule: "map".to_owned(),
-            steps: plan::steps(self.spec, self.program.instructions.iter()),
+            steps: plan::steps(self.spec, plan::calls(self.program.instructions.iter())),
             variants: self.precisions.iter().map(|&precision| self.variant(precision)).collect(),
             notes: self.notes(),
             stages: Vec::new(),

@@ -54,7 +54,7 @@ impl InStage<'_> {
 }
 
 /// Also drops each `count` that nothing uses.
-fn indented(lines: &[String]) -> Vec<String> {
+pub(super) fn indented(lines: &[String]) -> Vec<String> {
     let mut depth = 0;
     let mut indented = Vec::new();
     for (at, line) in lines.iter().enumerate() {
@@ -62,7 +62,7 @@ fn indented(lines: &[String]) -> Vec<String> {
         if line == COUNT && !scope.any(|later| later.contains("count)") && !later.starts_with("//")) {
             continue;
         }
-        depth -= usize::from(line == "}");
+        depth -= usize::from(line.starts_with('}'));
         indented.push(if line.is_empty() { String::new() } else { INDENT.repeat(depth) + line });
         depth += usize::from(line.ends_with('{') && !line.starts_with("//"));
     }

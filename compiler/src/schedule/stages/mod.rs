@@ -1,28 +1,32 @@
 //! The schedules for everything but flat element-wise work: `map` with broadcasting, `move`, `rows`, `columns`, `scan`,
-//! `gather`, `scatter` and `window`.
+//! `gather`, `scatter`, `window`, `cube` and `depthwise`.
 //!
 //! Each stage of the partition becomes a class whose functions hold the formula. How a tile is moved, reduced or
 //! gathered is in the tile headers, and which way a call takes is decided by the tiling, from the shapes.
 
 mod code;
 mod describe;
+mod entry;
+mod products;
 mod program;
 mod render;
 mod shapes;
 mod tiling;
+mod workspace;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use cannbot_base::{Chip, Error, Result};
 use cannbot_spec::ir::{Kind, NodeId, Op};
 use cannbot_spec::{Element, Spec, Types};
+use indexmap::IndexMap;
 
 use self::code::InStage;
 use self::program::Form;
 use self::shapes::HostShapes;
 use crate::emit::expression::Printer;
 use crate::emit::names::{Signature, Stems};
-use crate::partition::{self, Access, Facts, Place, Stage};
+use crate::partition::{self, Access, Facts, Place, Stage, Work};
 use crate::passes::{self, Lowered, Typing};
 use crate::vector::{Program, Registers, Scalar};
 use crate::{Compiled, Templates};
@@ -41,6 +45,8 @@ enum Schedule {
     Gather,
     Scatter,
     Window,
+    /// A stage of a product or a convolution, which has no formula.
+    Product,
 }
 
 /// A load or a store, as the generated code names it.
@@ -50,7 +56,7 @@ struct Operand {
     field: String,
     /// Positions have none.
     memory: Option<String>,
-    /// The workspace and positions have none.
+    /// Lanes in the workspace, and positions, have none.
     element: Option<Element>,
     is_source: bool,
 }
@@ -103,8 +109,8 @@ struct Staged<'a> {
     signature: &'a Signature,
     facts: &'a Facts,
     shapes: HostShapes<'a>,
-    /// The name of each node that the workspace holds.
-    held: BTreeMap<NodeId, String>,
+    /// The name of everything that the workspace holds.
+    held: IndexMap<Place, String>,
     stages: Vec<Scheduled<'a>>,
 }
 
@@ -112,28 +118,10 @@ pub(crate) fn compile(spec: &Spec, chip: &Chip, templates: &Templates) -> Result
     let partition = partition::run(spec)?;
     let (signature, facts) = (Signature::of(spec), &partition.facts);
     let shapes = HostShapes::new(spec, &signature, facts);
-    let held = held_names(facts, &partition.stages, signature.stems.clone());
+    let held = workspace::held_names(facts, &partition.stages, signature.stems.clone());
     let mut staged = Staged { spec, chip, signature: &signature, facts, shapes, held, stages: Vec::new() };
-
-    let elements: Vec<Element> = spec.inputs.iter().map(|input| input.element).collect();
-    let kinds: Vec<(Types, Vec<Kind>)> =
-        spec.types().into_iter().map(|types| (types, facts.graph.kinds(&elements, types))).collect();
-    staged.stages = partition.stages.iter().map(|stage| staged.schedule(stage, &kinds)).collect::<Result<_>>()?;
+    staged.stages = partition.stages.iter().map(|stage| staged.schedule(stage)).collect::<Result<_>>()?;
     Ok(Compiled { kernel: staged.files(templates)?, plan: staged.plan() })
-}
-
-fn held_names(facts: &Facts, stages: &[Stage], mut stems: Stems) -> BTreeMap<NodeId, String> {
-    let mut held = BTreeMap::new();
-    for store in stages.iter().flat_map(|stage| &stage.stores) {
-        if let Place::Workspace(node) = store.place {
-            let statement = &facts.graph.assignments[facts.graph[node].origin.statement];
-            let is_whole = facts.peeled(statement.value) == node;
-            held.entry(node).or_insert_with(|| {
-                stems.take(&format!("{}_{}", statement.name, if is_whole { "held" } else { "part" }))
-            });
-        }
-    }
-    held
 }
 
 /// Leaves the casts from floats to bytes to the stores, but for those that are woven: their lanes must be alike.
@@ -148,8 +136,9 @@ fn quantisations(scheduled: &Scheduled<'_>, lowered: &mut Lowered, types: Types)
 }
 
 impl<'a> Staged<'a> {
-    fn schedule(&self, stage: &'a Stage, kinds: &[(Types, Vec<Kind>)]) -> Result<Scheduled<'a>> {
+    fn schedule(&self, stage: &'a Stage) -> Result<Scheduled<'a>> {
         let schedule = match stage.anchor.map(|anchor| self.facts.graph[anchor].op) {
+            _ if stage.work != Work::Formula => Schedule::Product,
             Some(Op::Reduce(..)) => Schedule::Reduce,
             Some(Op::Scan(..)) => Schedule::Scan,
             Some(Op::Gather { .. }) => Schedule::Gather,
@@ -169,12 +158,15 @@ impl<'a> Staged<'a> {
         let (variants, terms, fields) = Default::default();
         let mut scheduled =
             Scheduled { stage, schedule, operands: Operands { loads, stores }, variants, terms, fields };
+        if schedule == Schedule::Product {
+            return Ok(scheduled);
+        }
 
         let positions: Vec<usize> =
             (0..stage.loads.len()).filter(|&load| stage.loads[load].place == Place::Positions).collect();
         let stored: Vec<Option<Element>> = scheduled.operands.stores.iter().map(|store| store.element).collect();
         let mut lowered_alike: Vec<(Vec<Kind>, usize)> = Vec::new();
-        for (types, kinds) in kinds {
+        for (types, kinds) in &self.facts.kinds {
             let local: Vec<Kind> = stage.computes.iter().map(|node| kinds[node.index()]).collect();
             let key = [&local[..], &[Kind::of(types.t), Kind::of(types.u)]].concat();
             let variant = match lowered_alike.iter().find(|(other, _)| *other == key) {
@@ -214,7 +206,10 @@ impl<'a> Staged<'a> {
         let (name, memory, element) = match access.place {
             Place::Input(index) => tensor(index),
             Place::Output(index) => tensor(self.spec.inputs.len() + index),
-            Place::Workspace(node) => (self.held[&node].clone(), Some("workspace".to_owned()), None),
+            Place::Workspace(_) => (self.held[&access.place].clone(), Some("workspace".to_owned()), None),
+            Place::Factor(_, element) | Place::Planes(_, element) => {
+                (self.held[&access.place].clone(), Some(workspace::memory_of(element)), Some(element))
+            }
             Place::Positions => ("positions".to_owned(), None, None),
         };
         Operand { field: stems.take(&format!("{name}_{suffix}")), name, memory, element, is_source: access.is_source }
@@ -318,6 +313,10 @@ impl<'a> Staged<'a> {
 }
 
 impl Scheduled<'_> {
+    fn is_cube(&self) -> bool {
+        matches!(self.stage.work, Work::Product { .. })
+    }
+
     fn functions(&self) -> impl Iterator<Item = &Function> {
         self.variants.iter().flat_map(|variant| &variant.functions)
     }

@@ -1,7 +1,9 @@
 //! Host code that works out every shape of a call, and checks that they fit: `Graph::resolve` in C++.
 
+use std::collections::BTreeMap;
+
 use cannbot_base::text::join;
-use cannbot_spec::ir::{Axes, Axis, Combine, Extent, NodeId, Op, View};
+use cannbot_spec::ir::{Axes, Axis, Combine, Extent, NodeId, Op, Stepping, View};
 use cannbot_spec::{Dim, Spec};
 
 use crate::emit::expression::Printer;
@@ -15,6 +17,8 @@ pub(super) struct HostShapes<'a> {
     pub(super) printer: Printer,
     /// The variable that holds each node's shape.
     names: Vec<String>,
+    /// The variable that plans each convolution.
+    convolvers: BTreeMap<NodeId, String>,
 }
 
 pub(super) fn axes_text(axes: Axes) -> String {
@@ -42,8 +46,8 @@ impl<'a> HostShapes<'a> {
         let patterns = spec.inputs.iter().flat_map(|input| &input.pattern).flat_map(|pattern| &pattern.0);
         let sizes: Vec<Option<NodeId>> = patterns.map(|dim| spec.dimension(&mut graph, dim)).collect();
         graph.outputs.extend(sizes.iter().flatten());
-        let mut host =
-            Self { facts, printer: Printer::new("term", graph.use_counts()), names: vec![String::new(); graph.len()] };
+        let (printer, names) = (Printer::new("term", graph.use_counts()), vec![String::new(); graph.len()]);
+        let mut host = Self { facts, printer, names, convolvers: BTreeMap::new() };
         let mut stems = signature.stems.clone();
         for input in &signature.inputs {
             host.printer.lines.push(format!("const Layout {0}Shape = Dense(problem.{0}Shape);", input.stem));
@@ -77,6 +81,10 @@ impl<'a> HostShapes<'a> {
 
     pub(super) fn name(&self, id: NodeId) -> &str {
         &self.names[id.index()]
+    }
+
+    pub(super) fn convolver(&self, id: NodeId) -> Option<&str> {
+        self.convolvers.get(&id).map(String::as_str)
     }
 
     /// `sizes` are the entries of the inputs' patterns, one after the other.
@@ -122,11 +130,24 @@ impl<'a> HostShapes<'a> {
             self.names[id.index()] = self.name(widest).to_owned();
             return;
         }
-        let code = self.shape(op);
         let assigned = facts.graph.assignments.iter().find(|assignment| assignment.value == id);
         let statement = &facts.graph.assignments[facts.graph[id].origin.statement];
         let stem = stems
             .take(&assigned.map_or_else(|| format!("{}_part", statement.name), |own| format!("{}_result", own.name)));
+        let code = match op {
+            Op::Conv { conv, x, weight, groups } => {
+                let step = |own: &Stepping| {
+                    format!("{{{}}}", join([own.stride, own.dilation, own.padding, own.output_padding], ", "))
+                };
+                let steps = format!("{{{}, {{{}}}}}", conv.steps.len(), join(conv.steps.iter().map(step), ", "));
+                let (x, weight, groups) = (self.name(x), self.name(weight), self.whole(groups));
+                let arguments = format!("shapes, {x}, {weight}, {groups}, {steps}, {}", conv.transposed);
+                self.printer.lines.push(format!("const Convolver {stem}Convolver({arguments});"));
+                self.convolvers.insert(id, format!("{stem}Convolver"));
+                format!("{stem}Convolver.results")
+            }
+            _ => self.shape(op),
+        };
         self.printer.lines.push(format!("[[maybe_unused]] const Layout {stem}Shape = {code};"));
         self.names[id.index()] = format!("{stem}Shape");
     }
@@ -151,6 +172,7 @@ impl<'a> HostShapes<'a> {
             Op::Scatter { axis, target, index, updates, .. } => {
                 format!("shapes.Scattered({}, {}, {}, {axis})", self.name(target), self.name(index), self.name(updates))
             }
+            Op::Matmul(a, b) => format!("shapes.Multiplied({}, {})", self.name(a), self.name(b)),
             Op::Window(window, a) => {
                 window.slides.iter().rev().zip(1..).fold(self.name(a).to_owned(), |shape, (slide, back)| {
                     format!(

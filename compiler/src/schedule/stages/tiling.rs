@@ -7,11 +7,11 @@ use serde_json::{Value, json};
 use super::program::Form;
 use super::shapes::axes_text;
 use super::{Function, Operand, Schedule, Scheduled, Staged};
-use crate::partition::{Access, Level, Place};
+use crate::partition::{Level, Place};
 use crate::vector::{Call, Instruction, StageCall};
 
 /// The paths through a stage, in the order of their bits.
-pub(super) const BRANCHES: [&str; 20] = [
+pub(super) const BRANCHES: [&str; 21] = [
     "empty",
     "one_core",
     "many_cores",
@@ -32,6 +32,7 @@ pub(super) const BRANCHES: [&str; 20] = [
     "segmented",
     "across_planes",
     "searched",
+    "slabs",
 ];
 
 pub(super) fn exchanges(function: &Function) -> usize {
@@ -64,14 +65,10 @@ fn index_loads(graph: &Graph) -> Vec<usize> {
 }
 
 impl Staged<'_> {
-    pub(super) fn workspace_lines(&self) -> Vec<String> {
-        let reserve = |(&node, name)| {
-            format!("const int64_t {name}Offset = launch.Reserve({}.Elements());", self.shapes.name(node))
-        };
-        self.held.iter().map(reserve).collect()
-    }
-
     pub(super) fn stage_tiling(&self, scheduled: &Scheduled<'_>) -> Value {
+        if scheduled.schedule == Schedule::Product {
+            return self.product_tiling(scheduled);
+        }
         let Scheduled { stage, operands, .. } = scheduled;
         let space = self.shapes.name(stage.space);
         let anchor = stage.anchor.map(|anchor| self.facts.graph[anchor].op);
@@ -83,26 +80,16 @@ impl Staged<'_> {
         };
         let marked = marked.map(|axes| format!(", shapes.Mask({}, {space}.rank)", axes_text(axes))).unwrap_or_default();
         let schedule = format!("{:?}", scheduled.schedule).to_uppercase();
-        let mut lines = vec![format!("Planner planner(Schedule::{schedule}, {space}{marked});")];
+        let mut lines = vec![format!("Planner planner(Schedule::{schedule}, {}{marked});", self.space(stage))];
         lines.extend(self.settings(scheduled));
 
-        let arguments = |access: &Access, operand: &Operand| {
-            let offset = if let Place::Workspace(node) = access.place {
-                Some(format!("{}Offset", self.held[&node]))
-            } else {
-                None
-            };
+        let arguments = |index: usize, operand: &Operand| {
             let format = operand
                 .element
                 .map_or(if operand.memory.is_some() { "LANES" } else { "POSITIONS" }.to_owned(), format_of);
-            (format!("stage.{}", operand.field), self.shapes.layout(access, offset.as_deref()), format)
+            (format!("stage.{}", operand.field), self.layout(scheduled, index), format)
         };
-        let source = stage
-            .loads
-            .iter()
-            .zip(&operands.loads)
-            .find(|(load, _)| load.is_source)
-            .map(|(load, operand)| arguments(load, operand));
+        let source = stage.loads.iter().position(|load| load.is_source).map(|at| arguments(at, &operands.loads[at]));
         match (anchor, source) {
             (Some(Op::Gather { axis, .. }), Some((field, layout, format))) => {
                 lines.push(format!(
@@ -130,13 +117,14 @@ impl Staged<'_> {
             _ => {}
         }
         let indices = index_loads(&stage.graph);
-        let loads = stage.loads.iter().zip(&operands.loads).enumerate().filter(|(_, (load, _))| !load.is_source);
-        let loads =
-            loads.map(|(at, (load, operand))| (if indices.contains(&at) { "INDEX" } else { "READ" }, load, operand));
-        for (role, access, operand) in
-            loads.chain(stage.stores.iter().zip(&operands.stores).map(|(store, operand)| ("WRITE", store, operand)))
-        {
-            let (field, layout, format) = arguments(access, operand);
+        let accesses = stage.loads.iter().zip(&operands.loads).chain(stage.stores.iter().zip(&operands.stores));
+        for (at, (access, operand)) in accesses.enumerate().filter(|(_, (access, _))| !access.is_source) {
+            let role = match at {
+                _ if at >= stage.loads.len() => "WRITE",
+                _ if indices.contains(&at) => "INDEX",
+                _ => "READ",
+            };
+            let (field, layout, format) = arguments(at, operand);
             let suffix = if access.level == Level::Line { "_LINE" } else { "" };
             lines.push(format!("planner.Add({field}, Role::{role}{suffix}, {layout}, {format});"));
             let is_part = role == "WRITE" && Some(access.place) == woven_place(scheduled);
@@ -148,6 +136,7 @@ impl Staged<'_> {
 
         let field = |field: &super::Field| json!({"name": field.name, "type": if field.is_integer { "int32_t" } else { "float" }});
         json!({
+            "same_as": null,
             "lines": lines,
             "operands": operands.loads.iter().chain(&operands.stores).map(|operand| &operand.field).collect::<Vec<_>>(),
             "scalars": scheduled.fields.iter().map(field).collect::<Vec<_>>(),
@@ -215,6 +204,7 @@ impl Staged<'_> {
             "across_planes" => matches!(anchor, Some(Op::Window(window, _)) if window.slides.len() > 1),
             "searched" => scheduled.schedule == Schedule::Scatter,
             "woven" => woven_place(scheduled).is_some(),
+            "slabs" => false,
             _ => true,
         };
         BRANCHES.into_iter().filter(is_possible).collect()
