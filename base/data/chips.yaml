@@ -62,8 +62,9 @@ architectures:
       l0b_bytes_per_cycle: 128
       table_bytes_per_cycle: 32
       load_latency_cycles: 47  # what loads take over that, in the one-core steps of the matmul example
-      l1_bytes_per_cycle: 90  # from global memory; fitted on the matmul example on the basic API
+      l1_bytes_per_cycle: 84  # from global memory; fitted on the matmul example on the basic API
       line_cycles: 3.6  # the least for each cache line that a row touches, from the one-core steps of the matmul example
+      missed_line_cycles: 4.5  # what a line from memory adds to that; fitted on the example of copies to L1
       fixpipe_elements_per_cycle: 64  # asc-devkit, theoretical throughput
 
 # What copies sustain of the peak: the examples read 1.49 TB/s and read and write 1.53 on a 910B1. It is assumed for the rest.

@@ -71,6 +71,7 @@ pub struct Cube {
     pub load_latency_cycles: u64,
     pub l1_bytes_per_cycle: f64,
     pub line_cycles: f64,
+    pub missed_line_cycles: f64,
     pub fixpipe_elements_per_cycle: u64,
 }
 

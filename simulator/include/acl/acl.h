@@ -87,6 +87,9 @@ CANNBOT_FN aclError aclrtGetDevice(int32_t* device) { return cannbot::Answer(dev
 CANNBOT_FN aclError aclrtGetDeviceCount(uint32_t* count) { return cannbot::Answer(count, 1U); }
 CANNBOT_FN aclError aclrtGetRunMode(aclrtRunMode* mode) { return cannbot::Answer(mode, ACL_HOST); }
 CANNBOT_FN aclError aclrtSynchronizeDevice() { return ACL_SUCCESS; }
+// A fault of a kernel ends the program, so none is ever left to ask for.
+enum aclrtLastErrLevel { ACL_RT_THREAD_LEVEL };
+CANNBOT_FN aclError aclrtGetLastError(aclrtLastErrLevel) { return ACL_SUCCESS; }
 CANNBOT_FN const char* aclrtGetSocName() { return reinterpret_cast<const char*>(cannbot::Call("aclrtGetSocName")); }
 CANNBOT_FN const char* aclGetRecentErrMsg()
 {

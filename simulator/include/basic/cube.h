@@ -17,6 +17,23 @@ struct LoadData2DParams {
 };
 using LoadData2dParams = LoadData2DParams;
 
+// Only later chips have this form. Programs for several chips name it in code that this one never runs.
+struct LoadData2DParamsV2 {
+    int64_t mStartPosition = 0, kStartPosition = 0, mStep = 0, kStep = 0, srcStride = 0, dstStride = 0;
+    bool ifTranspose = false;
+    int64_t sid = 0;
+
+    CANNBOT_FN LoadData2DParamsV2() {}
+    CANNBOT_FN LoadData2DParamsV2(int64_t, int64_t, int64_t, int64_t, int64_t, int64_t, bool, int64_t) {}
+};
+
+template <typename T, template <typename> class Source>
+CANNBOT_FN void LoadData(const LocalTensor<T>&, const Source<T>&, const LoadData2DParamsV2&)
+{
+    cannbot::Reject("invalid-argument", "the chip has no `LoadData` with `LoadData2DParamsV2`",
+                    "use `LoadData2DParams`");
+}
+
 struct LoadData2dTransposeParams {
     int64_t startIndex = 0, repeatTimes = 0, srcStride = 0, dstGap = 0, dstFracGap = 0, addrMode = 0;
 

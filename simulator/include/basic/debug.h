@@ -70,3 +70,26 @@ CANNBOT_FN void MetricsProfStart() {}
 CANNBOT_FN void MetricsProfStop() {}
 
 }  // namespace AscendC
+
+// The same, for an address from `GetPhyAddr`.
+template <typename T>
+CANNBOT_FN void asc_dump_gm(T* address, uint32_t label, uint32_t count)
+{
+    AscendC::GlobalTensor<T> tensor;
+    tensor.SetGlobalBuffer(address);
+    AscendC::DumpTensor(tensor, label, count);
+}
+
+#define CANNBOT_DUMP(name, position)                                                                     \
+    template <typename T>                                                                                \
+    CANNBOT_FN void name(T* address, uint32_t label, uint32_t count)                                     \
+    {                                                                                                    \
+        const AscendC::LocalTensor<T> origin(AscendC::TPosition::position, 0, 0);                        \
+        auto tensor = origin[(reinterpret_cast<uintptr_t>(address) - origin.GetPhyAddr()) / sizeof(T)];  \
+        tensor.view.end = tensor.view.address + count * sizeof(T);                                       \
+        AscendC::DumpTensor(tensor, label, count);                                                       \
+    }
+CANNBOT_DUMP(asc_dump_ubuf, VECCALC)
+CANNBOT_DUMP(asc_dump_l1buf, A1)
+CANNBOT_DUMP(asc_dump_cbuf, CO1)
+#undef CANNBOT_DUMP

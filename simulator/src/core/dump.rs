@@ -23,6 +23,9 @@ impl Core {
             let start = check_alignment(self, &tensor, tensor.element.bytes())?;
             let span = start..start + tensor.element.span(count);
             self.check_bounds(&tensor, Access::Read, span.clone())?;
+            if span.end > self.launch.layout.bytes(tensor.space()).end {
+                return Err(unsupported("a dump past the end of its memory"));
+            }
             let (space, offset) = self.launch.layout.place(start);
             let position = if space == Space::Ub { "UB".to_owned() } else { space.to_string() };
             (tensor.element, position, offset, self.local.bytes(span).to_vec())

@@ -69,7 +69,8 @@ impl<'a> MemorySystem<'a> {
             Port::Plain => us(load.port as f64, port_gbps),
             Port::Fixpipe(cycles) => us(load.port as f64, port_gbps).max(f64::from(cycles) / chip.clock_mhz),
             Port::L1 | Port::L1ByRows => {
-                let cycles = (transfer.bytes() as f64 / cube.l1_bytes_per_cycle).max(lines * cube.line_cycles);
+                let per_line = cube.line_cycles + load.missed_share * cube.missed_line_cycles;
+                let cycles = (transfer.bytes() as f64 / cube.l1_bytes_per_cycle).max(lines * per_line);
                 cycles * contention / chip.clock_mhz
             }
         };
