@@ -21,8 +21,12 @@ use crate::file::{CaseEntry, DTypeLists, Description, TensorEntry};
 use crate::{Spec, SpecFile};
 
 /// The Python that makes a [`Graph`], by file name.
-pub const SCRIPTS: [(&str, &str); 2] =
-    [("graph.py", include_str!("python/graph.py")), ("scalars.py", include_str!("python/scalars.py"))];
+pub const SCRIPTS: [(&str, &str); 4] = [
+    ("attention.py", include_str!("python/attention.py")),
+    ("graph.py", include_str!("python/graph.py")),
+    ("scalars.py", include_str!("python/scalars.py")),
+    ("unfixing.py", include_str!("python/unfixing.py")),
+];
 
 /// What is imported.
 pub struct Subject<'a> {

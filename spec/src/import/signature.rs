@@ -128,6 +128,15 @@ pub(super) fn patterns(calls: &[&Formula<'_>], names: &mut Names) -> Option<Vec<
     let counts_rows =
         |entry: &Vec<&str>| inputs.iter().any(|own| own.iter().rev().skip(1).flatten().any(|other| other == entry));
     let mut named: IndexMap<Vec<&str>, String> = IndexMap::new();
+    for (label, letter) in &calls[0].translator.letters {
+        let entry = inputs.iter().flatten().flatten().find(|entry| entry[0] == label);
+        let is_named = |entry: &&Vec<&str>| {
+            label.parse::<u64>().is_err() && !multiple(entry).is_some_and(|(_, base)| is_known(&base))
+        };
+        if let Some(entry) = entry.filter(is_named).filter(|_| !names.has(&letter.to_string())) {
+            named.insert(entry.clone(), names.claim(&letter.to_string()));
+        }
+    }
     let mut name = |entry: &Vec<_>, is_last: bool| {
         let claim = || {
             let letters = if is_last && !counts_rows(entry) { &LAST_AXES[..] } else { &OTHER_AXES };

@@ -45,6 +45,7 @@ impl Translator<'_> {
             }
             let formula = self.expand(&node, row.body, &[]).ok()?;
             self.note_axes(&node);
+            self.note_product(&node);
             Some(self.reduced_loss(&node, formula))
         })
     }
@@ -52,6 +53,9 @@ impl Translator<'_> {
     fn note_axes(&mut self, node: &Node) {
         let axes = AXES.iter().flat_map(|name| node.arg(name).items()).filter_map(Argument::integer);
         axes.for_each(|axis| self.reach.note(axis));
+        if ["mT", "mH", "adjoint"].contains(&&*node.op) {
+            self.reach.note(-2);
+        }
         if OF_ONE_RANK.iter().any(|name| node.args.contains_key(*name)) || ["t", "numpy_T"].contains(&&*node.op) {
             self.reach.note(0);
         }

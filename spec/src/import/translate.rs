@@ -36,6 +36,8 @@ pub(super) struct Translator<'a> {
     pub(super) conditions: IndexSet<String>,
     /// Labels that are equal in the example, where the formula relies on it and PyTorch does not.
     pub(super) ties: Vec<(String, String)>,
+    /// For some labels, the letter that is usual for an axis in that role.
+    pub(super) letters: IndexMap<String, char>,
 }
 
 /// The error names every operator that has no translation, in any of the graphs.
@@ -61,9 +63,9 @@ pub(super) fn all<'a>(graphs: impl Iterator<Item = &'a Graph>) -> Result<Vec<Tra
 impl<'a> Translator<'a> {
     /// Adds the operators that have no translation to `unsupported`, with the reasons.
     fn new(graph: &'a Graph, unsupported: &mut IndexMap<String, String>) -> Self {
-        let (terms, texts, reach, ties) = Default::default();
+        let (terms, texts, reach, ties, letters) = Default::default();
         let mut this =
-            Self { graph, terms, texts, reach, ties, conditions: graph.conditions.iter().cloned().collect() };
+            Self { graph, terms, texts, reach, ties, letters, conditions: graph.conditions.iter().cloned().collect() };
         for node in &graph.nodes {
             let (subject, item) = match this.producer(node.arg("self")) {
                 Some(list) if node.op == "getitem" => (list, node.arg("other").integer()),

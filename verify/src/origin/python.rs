@@ -14,14 +14,16 @@ use serde_json::Value;
 
 use super::Call;
 
-const SCRIPTS: [(&str, &str); 7] = [
+const SCRIPTS: [(&str, &str); 9] = [
     ("driver.py", include_str!("python/driver.py")),
     ("answers.py", include_str!("python/answers.py")),
+    ("axes.py", include_str!("python/axes.py")),
     ("calls.py", include_str!("python/calls.py")),
     ("examine.py", include_str!("python/examine.py")),
     ("serving.py", include_str!("python/serving.py")),
     ("sizes.py", include_str!("python/sizes.py")),
     ("sources.py", include_str!("python/sources.py")),
+    ("work.py", include_str!("python/work.py")),
 ];
 const EXIT_ENVIRONMENT: i32 = 3;
 const TIME_VARIABLE: &str = "CANNBOT_IMPORT_SECONDS";

@@ -6,28 +6,18 @@ import contextlib
 import json
 import operator
 import sys
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
+import sympy
 import torch
 from calls import Call
 from scalars import Followed, Ledger, Whole
 from torch.fx.experimental import proxy_tensor
+from unfixing import example, unfixed
 
 MAX_CONSTANT_ELEMENTS = 16
-NOT_THE_USERS = {"torch", "sympy", "calls", "graph", "scalars", "contextlib"}
-
-
-class Unfixing(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
-    """Keeps sizes and followed numbers from being fixed where nothing depends on their values."""
-
-    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        name, kwargs = getattr(function, "__name__", ""), kwargs or {}
-        if name in ("layer_norm", "rms_norm") and len(args) > 1:
-            args = (args[0], args[0].shape[-len(args[1]) :], *args[2:])
-        elif name in ("tensor", "as_tensor") and args and isinstance(args[0], Followed):
-            return torch.scalar_tensor(args[0], dtype=kwargs.get("dtype"))
-        return function(*args, **kwargs)
+NOT_THE_USERS = {"torch", "sympy", "calls", "graph", "scalars", "unfixing", "contextlib", "unittest"}
 
 
 def name_locals(frame: Any, event: str, _: Any) -> Any:
@@ -59,7 +49,7 @@ def export(call: Call, followed: Collection[str], fakes: Any, earlier: Graph | N
         def forward(self, tensors: list[Any]) -> list[Any]:
             sys.settrace(name_locals)
             try:
-                with Unfixing():
+                with unfixed():
                     return call.invoke({**dict(zip(inputs, tensors)), **numbers})
             finally:
                 sys.settrace(None)
@@ -70,11 +60,6 @@ def export(call: Call, followed: Collection[str], fakes: Any, earlier: Graph | N
     if any(schema and schema.is_mutable and schema.name != "aten::detach_" for schema in schemas):
         program = program.run_decompositions({})
     return Graph(program, list(inputs), ledger, call.numbers())
-
-
-def example(size: Any) -> int:
-    """-1 for a size that depends on the data."""
-    return size if isinstance(size, int) else -1 if size.node.hint is None else int(size.node.hint)
 
 
 class Graph:
@@ -121,7 +106,8 @@ class Graph:
     def facts(node: Any) -> dict[str, Any]:
         facts, value = {"variable": node.meta.get("custom", {}).get("variable")}, node.meta.get("val")
         if isinstance(value, torch.Tensor):
-            shape, labels = [example(size) for size in value.shape], [str(size) for size in value.shape]
+            shape = [example(size) for size in value.shape]
+            labels = [sympy.Integer(size) if isinstance(size, int) else size.node.expr for size in value.shape]
             facts["tensor"] = {"dtype": str(value.dtype).removeprefix("torch."), "shape": shape, "labels": labels}
         facts["is_list"] = isinstance(value, (list, tuple))
         return facts
@@ -152,15 +138,23 @@ class Graph:
         """What is computed, whatever the sizes and the numbers' values."""
         return json.dumps([[(node["op"], node["args"]) for node in self.nodes], self.returned, self.changed])
 
+    def input_sizes(self) -> dict[str, list[sympy.Expr]]:
+        return {node["args"]["name"]: node["tensor"]["labels"] for node in self.nodes if node["op"] == "input"}
+
     def tensors(self) -> Iterator[dict[str, Any]]:
-        return (node["tensor"] for node in self.nodes if node["op"] == "input")
+        return (node["tensor"] for node in self.nodes if "tensor" in node)
 
     def fixed_sizes(self) -> frozenset[int]:
-        return frozenset(int(label) for tensor in self.tensors() for label in tensor["labels"] if label.isdigit())
+        return frozenset(int(size) for sizes in self.input_sizes().values() for size in sizes if size.is_Integer)
+
+    def tie(self, ties: Mapping[sympy.Expr, sympy.Expr]) -> None:
+        for tensor in self.tensors():
+            tensor["labels"] = [size.xreplace(ties) for size in tensor["labels"]]
 
     def to_json(self, reduced: Collection[int]) -> dict[str, Any]:
         """A size that could be reduced with no change to the graph is not fixed after all."""
-        for tensor in (node["tensor"] for node in self.nodes if "tensor" in node):
-            tensor["labels"] = [f"n{own}" if own.isdigit() and int(own) in reduced else own for own in tensor["labels"]]
+        for tensor in self.tensors():
+            sizes = tensor["labels"]
+            tensor["labels"] = [f"n{own}" if own.is_Integer and int(own) in reduced else str(own) for own in sizes]
         conditions = self.ledger.conditions
         return {"nodes": self.nodes, "returned": self.returned, "changed": self.changed, "conditions": conditions}

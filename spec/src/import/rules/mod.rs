@@ -1,8 +1,10 @@
 //! The operators whose meaning depends on ranks, sizes or dtypes, and so does not fit the table.
 
+mod convolutions;
 mod indices;
 mod layout;
 mod networks;
+mod products;
 
 use cannbot_base::{DType, text};
 
@@ -40,6 +42,12 @@ impl Translator<'_> {
             ("group_norm", _) => self.group_norm(node),
             ("batch_norm" | "instance_norm", _) => self.channel_norm(node),
             (op, Some(0)) if op.contains("batch_norm") => self.channel_norm(node),
+            ("_weight_norm", _) | ("_weight_norm_interface", Some(0)) => self.weight_norm(node),
+            ("einsum", _) => self.einsum(node),
+            ("tensordot" | "inner", _) => self.tensordot(node),
+            ("linalg_multi_dot" | "chain_matmul", _) => self.chained_product(node),
+            ("diag" | "diag_embed" | "diagonal" | "linalg_diagonal" | "trace", _) => self.diagonal(node),
+            (op, _) if convolutions::OPERATORS.contains(&op) => self.convolution(node),
             ("prelu", _) => self.prelu(node),
             ("cross_entropy_loss" | "nll_loss" | "nll_loss2d" | "nll_loss_nd", _) => self.class_loss(node),
             _ => return None,

@@ -72,6 +72,13 @@ impl Translator<'_> {
         self.affine(node, normed, Some(rank))
     }
 
+    pub(super) fn weight_norm(&mut self, node: &Node) -> Translated {
+        let (rank, kept) = (self.tensor(node, "v")?.rank() as i64, whole(node, "dim")?);
+        self.reach.note(0);
+        let others = axes((0..rank).filter(|&axis| axis != kept));
+        self.expand(node, "{v} * ({g} / norm({v}, axis={axes}, keepdims=True))", &[("axes", &others)])
+    }
+
     pub(super) fn prelu(&mut self, node: &Node) -> Translated {
         let slope = self.by_channel(node, "weight", result(node)?.rank()).ok_or("it has no weight")?;
         self.expand(node, "where({self} > 0, {self}, {slope} * {self})", &[("slope", &slope)])

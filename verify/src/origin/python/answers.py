@@ -36,10 +36,14 @@ def attempt(call: Call, inputs: Tensors, precision: Any) -> tuple[list[Any], Ten
 
 
 def redrawn(tensor: Any) -> Iterator[Any]:
-    """Sizes lie evenly about 1, so that a long product neither vanishes nor overflows."""
+    """Sizes lie evenly about 1, so that a long product neither vanishes nor overflows.
+
+    Small weights of both signs keep their scale, or else a layer's sums would saturate whatever follows them.
+    """
+    scale = min(1.0, float(tensor.float().abs().mean())) if bool((tensor < 0).any()) else 1.0
     logarithm, sign = torch.randn(tensor.shape), torch.randint(0, 2, tensor.shape) * 2 - 1
     for values in (sign * logarithm.exp(), sign * (logarithm / 32).exp(), logarithm.exp(), torch.rand(tensor.shape)):
-        yield values.to(tensor.dtype)
+        yield (scale * values).to(tensor.dtype)
 
 
 def signed(call: Call, own: Tensors) -> Tensors:

@@ -42,7 +42,7 @@ def state_of(module: Any) -> Iterator[tuple[dict[str, Any], str]]:
             if isinstance(value, torch.Tensor):
                 if not (keeps_statistics and holder is module._buffers):
                     yield holder, key
-            elif key.startswith("_") or (is_builtin and key == "p"):
+            elif key.startswith("_") or (is_builtin and key in ("p", "dropout")):
                 continue
             elif type(value) is float or (type(value) is int and not is_builtin):
                 yield holder, key

@@ -3,15 +3,20 @@
 from __future__ import annotations
 
 import contextlib
+import math
+from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
-import torch
+from axes import Axes
 from calls import Call, Refusal
 from graph import Graph, export
-from sizes import Layout, Reducer, Sizes
+from sizes import MAX_ELEMENTS, Layout, Reducer, Sizes, elements
 from sources import ModelFile, TaskCase
 from torch._subclasses.fake_tensor import FakeTensorMode
-from torch.fx.experimental.symbolic_shapes import ShapeEnv
+from work import Work, measure
+
+Source = ModelFile | TaskCase
 
 
 class Examiner:
@@ -21,23 +26,17 @@ class Examiner:
         #: Graphs that are known not to depend on their numbers' values.
         self.settled: set[str] = set()
 
-    def hollow(self, source: ModelFile | TaskCase, sizes: Sizes) -> Call:
+    def hollow(self, source: Source, sizes: Sizes) -> Call:
         """The call with tensors that have no elements, unless its generators need to read some."""
         with contextlib.suppress(Exception), self.fakes:
             return source.call(sizes, with_values=False)
         return source.call(sizes, with_values=True)
 
-    def layout(self, call: Call) -> Layout:
-        """A size that depends on the data counts as 1."""
-        with FakeTensorMode(allow_non_fake_inputs=True, shape_env=ShapeEnv()):
-            inputs = {name: torch.empty(own.shape, dtype=own.dtype) for name, own in call.tensors().items()}
-            tensors = [*inputs.values(), *call.invoke(inputs)]
-        return [(tuple(size if type(size) is int else 1 for size in own.shape), own.element_size()) for own in tensors]
-
-    def examine(self, source: ModelFile | TaskCase) -> tuple[Graph, Sizes]:
+    def examine(self, source: Source) -> tuple[Graph, Sizes]:
         full = self.hollow(source, Sizes())
         if not full.tensors():
             raise Refusal("none of its inputs is a tensor")
+        work = self.try_measure(full)
         numbers = full.numbers()
         followed = set(numbers) if float in map(type, numbers.values()) else set()
         graph = self.try_export(full, followed) if followed else None
@@ -45,25 +44,66 @@ class Examiner:
             followed = self.followable(full)
             graph = export(full, followed, self.fakes)
 
-        reducer = Reducer(lambda sizes: self.layout(self.hollow(source, sizes)), self.limit, self.buffer_bytes)
-        sizes = reducer.reduce()
+        axes = Axes(full, graph, work) if work and work.depths else None
+        plans = self.plans_by_axis(source, graph, axes) if axes else self.plans_by_size(source, graph, False)
+        sizes = next(plans)
         is_plain = not sizes.arguments and not graph.fixed_sizes() & sizes.smaller.keys()
-        if is_plain and (graph.structure() in self.settled or not (followed or sizes.smaller)):
-            return graph, sizes
-        if not self.agrees(graph, self.hollow(source, sizes), followed):
-            followed = self.followable(full)
-            graph = export(full, followed, self.fakes)
-            if not self.agrees(graph, self.hollow(source, sizes), followed):
-                sizes = self.cautious(source, graph, followed, reducer)
+        is_known = is_plain and (graph.structure() in self.settled or not (followed or sizes.changes()))
+        if not is_known and not self.agrees(graph, self.hollow(source, sizes), followed):
+            if followed and not self.agrees(graph, full, followed):
+                followed = self.followable(full)
+                graph, plans = export(full, followed, self.fakes), chain([sizes], plans)
+            sizes = next(
+                own for own in plans if own == Sizes() or self.agrees(graph, self.hollow(source, own), followed)
+            )
         self.settled.add(graph.structure())
+        graph.tie(axes.ties() if axes else {})
         return graph, sizes
 
-    def cautious(self, source: ModelFile | TaskCase, graph: Graph, followed: set[str], reducer: Reducer) -> Sizes:
-        """Leaves alone the sizes that the code has built in, or else all of them."""
-        sizes = reducer.reduce(graph.fixed_sizes(), may_change_arguments=False)
-        if self.agrees(graph, self.hollow(source, sizes), followed):
-            return sizes
-        return reducer.reduce(frozenset(reducer.all_sizes))
+    def plans_by_size(self, source: Source, graph: Graph, with_computed: bool) -> Iterator[Sizes]:
+        """Each is more cautious: the second leaves alone the sizes that the code has built in, and the last all."""
+        kernel_sizes = set[int]()
+
+        def layout(sizes: Sizes) -> Layout:
+            work = measure(self.hollow(source, sizes))
+            kernel_sizes.update(work.kernel_sizes)
+            return work.inputs + (work.computed if with_computed else work.outputs)
+
+        reducer = Reducer(layout, self.limit, self.buffer_bytes)
+        yield reducer.reduce(frozenset(kernel_sizes))
+        yield reducer.reduce(graph.fixed_sizes(), may_change_arguments=False)
+        yield reducer.reduce(frozenset(reducer.all_sizes))
+
+    def plans_by_axis(self, source: Source, graph: Graph, axes: Axes) -> Iterator[Sizes]:
+        """Going by size changes the constructor's arguments too, and so gets further with some modules."""
+        by_axis, by_size = axes.reduce(self.limit), self.plans_by_size(source, graph, True)
+        excess = self.excess(source, by_axis)
+        if excess == math.inf:
+            yield from by_size
+            return
+        with contextlib.suppress(Refusal):
+            if excess and self.excess(source, first := next(by_size)) < excess:
+                yield first
+        yield by_axis
+        yield from self.plans_by_size(source, graph, True)
+
+    def excess(self, source: Source, sizes: Sizes) -> float:
+        """Infinite if the code cannot be run at these sizes."""
+        with contextlib.suppress(Exception):
+            work = measure(self.hollow(source, sizes))
+            if max(elements(work.inputs + work.computed)) <= MAX_ELEMENTS:
+                return work.excess(self.limit)
+        return math.inf
+
+    @staticmethod
+    def try_measure(call: Call) -> Work | None:
+        """The export explains a failure better, but for a refusal, which it would be slow to reach."""
+        try:
+            return measure(call)
+        except Refusal:
+            raise
+        except Exception:  # noqa: BLE001
+            return None
 
     def followable(self, call: Call) -> set[str]:
         """The floats that reach the graph only through arithmetic, and not through `math.sqrt` or the like."""

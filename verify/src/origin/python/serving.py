@@ -52,7 +52,7 @@ def serve(request: dict[str, Any], file: Path, examiner: Any, progress: list[str
             reply["graph"] = graph.to_json(sizes.smaller.keys())
         else:
             sizes = Sizes.from_json(asked["sizes"])
-        options = [sizes, replace(sizes, tight_indices=True)] if sizes.smaller else [sizes]
+        options = [sizes, replace(sizes, tight_indices=True)] if sizes.changes() else [sizes]
         for option in options:
             torch.manual_seed(request["seed"])
             try:

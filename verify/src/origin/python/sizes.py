@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import combinations, product
 from typing import Any
 
 import torch
-from calls import Refusal, rebuilt
+from calls import Refusal
 
 #: No tensor with more elements is ever made.
 MAX_ELEMENTS = 1 << 26
@@ -27,7 +27,8 @@ SIZED = FILLERS | {"arange", "view", "reshape", "expand"}
 #: These take values too, so only a shape in brackets is one.
 SHAPED = {"full", "new_full", "randint", "normal"}
 
-Layout = list[tuple[tuple[int, ...], int]]
+Shape = tuple[int, ...]
+Layout = list[tuple[Shape, int]]
 
 
 @dataclass(frozen=True)
@@ -37,14 +38,27 @@ class Sizes:
     arguments: frozenset[int] = frozenset()
     #: Whether indices stay below every size that they were below, and not only the one that they reached.
     tight_indices: bool = False
+    #: In place of `smaller`: whole shapes that are replaced, in which equal sizes may part.
+    shapes: dict[Shape, Shape] = field(default_factory=dict)
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> Sizes:
-        return cls(dict(saved["smaller"]), frozenset(saved["arguments"]), saved["tight_indices"])
+        shapes = {tuple(full): tuple(small) for full, small in saved.get("shapes", ())}
+        return cls(dict(saved["smaller"]), frozenset(saved["arguments"]), saved["tight_indices"], shapes)
 
     def to_json(self) -> dict[str, Any]:
         smaller, arguments = sorted(self.smaller.items()), sorted(self.arguments)
-        return {"smaller": smaller, "arguments": arguments, "tight_indices": self.tight_indices}
+        shapes = {"shapes": sorted(self.shapes.items())} if self.shapes else {}
+        return {"smaller": smaller, "arguments": arguments, "tight_indices": self.tight_indices, **shapes}
+
+    def changes(self) -> list[tuple[int, int]]:
+        """Each size that is reduced somewhere, with what it becomes there."""
+        pairs = (pair for full, small in self.shapes.items() for pair in zip(full, small) if pair[0] != pair[1])
+        return [*self.smaller.items(), *pairs]
+
+    def shape(self, full: Sequence[Any]) -> list[Any]:
+        is_plain = all(type(size) is int for size in full)
+        return list(self.shapes.get(tuple(full), ()) if is_plain else ()) or [self.of(size) for size in full]
 
     def of(self, size: Any) -> Any:
         return self.smaller.get(size, size) if type(size) is int else size
@@ -56,7 +70,7 @@ class Sizes:
         """The upper end for integers that may be indices."""
         if low < -1 or dtype not in (None, torch.int32, torch.int64):
             return high
-        above = [small for size, small in self.smaller.items() if size == high or (size > high and self.tight_indices)]
+        above = [small for size, small in self.changes() if size == high or (size > high and self.tight_indices)]
         return max(low + 1, min([high, *above]))
 
 
@@ -70,7 +84,10 @@ class Resizing(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
     def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         name, args, kwargs = getattr(function, "__name__", ""), list(args), dict(kwargs or {})
         if name in SIZED or name in SHAPED:
-            args = [self.shape(own) if name in SIZED or isinstance(own, (list, tuple)) else own for own in args]
+            args = [self.shape(own) if isinstance(own, (list, tuple)) else own for own in args]
+            loose = [at for at, own in enumerate(args) if type(own) is int and name in SIZED]
+            for at, size in zip(loose, self.sizes.shape([args[at] for at in loose])):
+                args[at] = size
             kwargs.update({key: self.shape(kwargs[key]) for key in ("size", "n", "end") if key in kwargs})
         if name in ("randint", "randint_like"):
             ends = [at for at, own in enumerate(args) if type(own) is int]
@@ -85,7 +102,7 @@ class Resizing(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
         return function(*args, **kwargs)
 
     def shape(self, value: Any) -> Any:
-        return rebuilt("", value, lambda _, size: self.sizes.of(size))
+        return tuple(self.sizes.shape(value)) if isinstance(value, (list, tuple)) else self.sizes.shape([value])[0]
 
 
 def halves(size: int) -> Iterator[int]:

@@ -32,6 +32,14 @@ def resized(value: Any, sizes: Sizes) -> Any:
     return rebuilt("", value, lambda _, leaf: sizes.argument(leaf))
 
 
+def construct(kind: type, arguments: Any, sizes: Sizes) -> Any:
+    """A default is resized like an argument that is given."""
+    positional, named = ([], arguments) if isinstance(arguments, dict) else (list(arguments), {})
+    left = list(inspect.signature(kind).parameters.values())[len(positional) :]
+    defaults = {own.name: own.default for own in left if type(own.default) is int and own.default in sizes.arguments}
+    return kind(*resized(positional, sizes), **resized({**defaults, **named}, sizes))
+
+
 class ModelFile:
     """A module or a function, with `get_inputs`."""
 
@@ -60,8 +68,7 @@ class ModelFile:
         with Resizing(sizes, with_values):
             function = self.subject
             if inspect.isclass(function):
-                arguments = resized(getattr(self.module, "get_init_inputs", list)(), sizes)
-                function = function(**arguments) if isinstance(arguments, dict) else function(*arguments)
+                function = construct(function, getattr(self.module, "get_init_inputs", list)(), sizes)
             inputs = resized(self.module.get_inputs(), sizes)
         if isinstance(inputs, dict):
             return Call(function, [], inputs)
@@ -98,7 +105,7 @@ class TaskCase:
 
 def draw(entry: dict[str, Any], full_shape: list[int], sizes: Sizes, with_values: bool) -> Any:
     """Uniform over the range. One with NaNs means half NaNs, and one with an infinity means both at the ends."""
-    shape, dtype = [sizes.of(size) for size in full_shape], getattr(torch, entry["dtype"])
+    shape, dtype = sizes.shape(full_shape), getattr(torch, entry["dtype"])
     low, high = entry["range"] or (0, 1 if dtype.is_floating_point else 100)
     if not with_values:
         return torch.empty(shape, dtype=dtype)

@@ -1,0 +1,59 @@
+"""Stand-ins during an export, for code that would fix a size or a number although nothing depends on its value."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+from collections.abc import Iterator
+from typing import Any
+from unittest import mock
+
+import attention
+import torch
+from scalars import Followed
+
+CONVOLUTIONS = {f"conv{kind}{rank}d" for kind in ("", "_transpose") for rank in (1, 2, 3)}
+#: Where every convolution has `groups` among its arguments.
+GROUPS_AT = 6
+
+
+def example(size: Any) -> int:
+    """-1 for a size that depends on the data."""
+    return size if isinstance(size, int) else -1 if size.node.hint is None else int(size.node.hint)
+
+
+def convolution(is_transposed: bool, x: Any, weight: Any, *others: Any) -> tuple[Any, ...]:
+    """Fixes the kernel's size, which a model never varies, and frees the channels of a depthwise convolution."""
+    for size in weight.shape[2:]:
+        int(size)
+    arguments, channels = [x, weight, *others], x.shape[1 - weight.dim()]
+    if len(arguments) > GROUPS_AT and 1 < example(arguments[GROUPS_AT]) == example(channels):
+        arguments[GROUPS_AT] = channels
+        int(weight.shape[1])
+        multiplier = 1 if is_transposed else example(weight.shape[0]) // example(channels)
+        torch._check(weight.shape[0] == multiplier * channels)
+    return tuple(arguments)
+
+
+class Unfixing(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
+    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        name, kwargs = getattr(function, "__name__", ""), kwargs or {}
+        if name in ("layer_norm", "rms_norm") and len(args) > 1:
+            args = (args[0], args[0].shape[-len(args[1]) :], *args[2:])
+        elif name in ("tensor", "as_tensor") and args and isinstance(args[0], Followed):
+            return torch.scalar_tensor(args[0], dtype=kwargs.get("dtype"))
+        elif name in CONVOLUTIONS and len(args) > 1:
+            args = convolution("transpose" in name, *args)
+        return function(*args, **kwargs)
+
+
+@contextlib.contextmanager
+def unfixed() -> Iterator[None]:
+    plain_sqrt = math.sqrt
+
+    def sqrt(number: Any) -> Any:
+        return torch.sym_sqrt(number) if isinstance(number, (torch.SymInt, torch.SymFloat)) else plain_sqrt(number)
+
+    heads = mock.patch.object(torch.nn.MultiheadAttention, "forward", attention.forward)
+    with mock.patch.object(math, "sqrt", sqrt), heads, Unfixing():
+        yield
