@@ -42,6 +42,9 @@ class Unfixing(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
             args = (args[0], args[0].shape[-len(args[1]) :], *args[2:])
         elif name in ("tensor", "as_tensor") and args and isinstance(args[0], Followed):
             return torch.scalar_tensor(args[0], dtype=kwargs.get("dtype"))
+        elif name == "max_pool1d":
+            options = {key: value for key, value in kwargs.items() if key != "return_indices"}
+            return torch.nn.functional.max_pool1d_with_indices(*args, **options)[0]
         elif name in CONVOLUTIONS and len(args) > 1:
             args = convolution("transpose" in name, *args)
         return function(*args, **kwargs)

@@ -99,12 +99,13 @@ class Axes:
 
     def halved(self, values: Values, group: Group) -> tuple[Values, Work] | None:
         """Sizes that differ from all others come first, since they show up axes that are mixed up."""
-        now = values[self.least(group)]
+        now, distinct = values[self.least(group)], len(set(self.shapes.values()))
         for half in sorted(halves(now), key=lambda own: (3 * own < now, own in values.values())):
             if half >= now or any(values[size] * half % now for size in group):
                 continue
             smaller = {**values, **{size: values[size] * half // now for size in group}}
-            work = self.work_at(smaller)
+            stay_equal = len(set(zip(self.shapes.values(), self.shapes_at(smaller).values()))) == distinct
+            work = self.work_at(smaller) if stay_equal else None
             if work and work.degeneracy <= self.full.degeneracy:
                 return smaller, work
         return None

@@ -26,6 +26,8 @@ LEAST_GROUP = 4
 
 #: Each with the place of its left factor among its arguments.
 PRODUCTS = {"mm": 0, "bmm": 0, "mv": 0, "_int_mm": 0, "addmm": 1, "baddbmm": 1, "addbmm": 1, "addmv": 1}
+#: The place of that flag among a convolution's arguments.
+IS_TRANSPOSED = 6
 
 
 def described(tensors: list[Any]) -> Layout:
@@ -71,8 +73,9 @@ class Meter(TorchDispatchMode):  # type: ignore[misc]
         if name in PRODUCTS:
             self.note_sums(made[0][0], described([args[PRODUCTS[name]]])[0][0][-1])
         elif name == "convolution":
-            self.note_sums(made[0][0], args[1].numel() // max(1, made[0][0][1]))
-            work.kernel_sizes.update(args[1].shape[2:])
+            (narrow, _), (kernels, _) = described([args[0] if args[IS_TRANSPOSED] else result, args[1]])
+            self.note_sums(narrow, math.prod(kernels[1:]))
+            work.kernel_sizes.update(kernels[2:])
         elif name == "native_group_norm":
             _, channels, places, groups, _ = args[3:]
             work.degeneracy += channels // groups * places < LEAST_GROUP
