@@ -21,7 +21,7 @@ fn main() {
         }
         imported => imported.unwrap_or_else(|error| panic!("{}", error.render())),
     };
-    assert_eq!(imported.len(), 9);
+    assert_eq!(imported.len(), 11);
     let report = |Imported { spec, origin, answers }: &Imported| {
         let wrong = origin.mistranslations(spec, answers).unwrap_or_else(|error| vec![error.to_string()]);
         (!wrong.is_empty()).then(|| format!("{}\n{}\n", spec.source.text, wrong.join("\n")))

@@ -35,3 +35,11 @@ cases:
     input_shape: [[3, 4, 6], [3, 4, 6], [3, 4, 6], [3, 4, 6], [3, 4, 6], [3, 4, 6]]
     dtype: [float32, float32, float32, int64, bool, int32]
     value_range: [[-3, 3], [-2, 2], [0.05, 0.95], [0, 3], [0, 1], [-9, 9]]
+  - attrs: {group: products}
+    input_shape: [[3, 4, 6], [3, 4, 6], [3, 4, 6], [3, 4, 6], [3, 4, 6], [3, 4, 6]]
+    dtype: [float32, float32, float32, int64, bool, int32]
+    value_range: [[-3, 3], [-2, 2], [0.05, 0.95], [0, 3], [0, 1], [-9, 9]]
+  - attrs: {group: convolutions}
+    input_shape: [[3, 4, 6], [3, 4, 6], [3, 4, 6], [3, 4, 6], [3, 4, 6], [3, 4, 6]]
+    dtype: [float32, float32, float32, int64, bool, int32]
+    value_range: [[-3, 3], [-2, 2], [0.05, 0.95], [0, 3], [0, 1], [-9, 9]]

@@ -184,3 +184,37 @@ def losses(x: Any, y: Any, unit: Any, index: Any, mask: Any, **_: Any) -> Any:
         F.cross_entropy(x, unit, weight, label_smoothing=0.1),
         F.nll_loss(x, labels, weight, reduction="none"),
     ]
+
+
+@group
+def products(x: Any, y: Any, unit: Any, mask: Any, **_: Any) -> Any:
+    matrix, row, column, heads = y[0], unit[0, 0], unit[0, :, 0], torch.stack([x, y], 1)
+    return [
+        x @ (y.mT @ unit) + (x @ matrix.T) @ matrix + torch.bmm(torch.bmm(y, x.mT), x),
+        x @ row + (column @ x)[:, :1] + matrix.mv(row) + torch.addmv(column, matrix, row, beta=2, alpha=-1),
+        F.linear(x, matrix, column) + 2 * F.linear(y, matrix) + torch.baddbmm(column, x, y.mT, beta=0.5),
+        torch.addmm(column, matrix, x[1].T, alpha=3) + torch.addbmm(column, x, y.mT) + x[0].inner(matrix),
+        torch.addr(matrix, column, row) + torch.linalg.multi_dot([matrix, x[0].T, unit[1]]) + column.diag() @ matrix,
+        torch.einsum("bik, bjk -> jbi", x, y) + torch.tensordot(x, y, ([0, 2], [0, 2]))[:, None],
+        x.diagonal(0, -2, -1) + matrix.trace() + matrix.T.diag() + torch.diag_embed(x[..., 0]).sum(1),
+        F.bilinear(x[..., 0], y[:, 0], unit, unit[:, 0, 0]),
+        F.scaled_dot_product_attention(x, y, unit, mask[..., :4], scale=0.7),
+        F.scaled_dot_product_attention(x, y, unit, y[0, :, :4])
+        + F.scaled_dot_product_attention(y, x, x, is_causal=True),
+        F.scaled_dot_product_attention(heads, y[:, None], unit[:, None], enable_gqa=True),
+    ]
+
+
+@group
+def convolutions(x: Any, y: Any, unit: Any, **_: Any) -> Any:
+    image, kernels, bias = x[None], y[:, None, :2, :3], unit[:, 0, 0]
+    return [
+        F.conv1d(x, y[:2, :2, :3], bias[:2], 2, 1, groups=2),
+        F.conv1d(x[0], y[..., :2], padding="same", dilation=3),
+        F.conv2d(image, kernels, bias, (1, 2), (0, 1), (2, 1), 3),
+        F.conv3d(image[None], kernels[None, :2, 0][None], padding="valid"),
+        F.conv_transpose2d(image, kernels, bias[:1], (2, 3), 1, (1, 2), 1, 2),
+        torch.convolution(x, y[0, :, None, :3], None, [2], [1], [1], True, [1], 2),
+        F.adaptive_avg_pool2d(image, (2, 3)),
+        torch._weight_norm(y, unit[:1, :, :1], 1),
+    ]

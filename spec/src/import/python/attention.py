@@ -1,7 +1,8 @@
-"""`torch.nn.MultiheadAttention` as one would write it out. PyTorch's own code fixes every width, and is mostly views."""
+"""`torch.nn.MultiheadAttention` as one would write it. PyTorch's own code fixes every width, and is mostly views."""
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import Any
 
@@ -36,6 +37,14 @@ def masked(scores: Any, masks: list[Any]) -> Any:
     return scores
 
 
+def merged(masks: list[Any]) -> Any:
+    """As `scaled_dot_product_attention` wants them, for which True lets through."""
+    added, hiding = [own for own in masks if own.dtype != torch.bool], [own for own in masks if own.dtype == torch.bool]
+    if added:
+        return masked(added[0], added[1:] + hiding)
+    return ~functools.reduce(torch.logical_or, hiding) if hiding else None
+
+
 def forward(
     module: Any,
     query: Any,
@@ -65,8 +74,7 @@ def forward(
     if weights is not None and masks:
         heads = weights @ v
     else:
-        added = masked(masks[0].new_zeros((), dtype=q.dtype), masks) if masks else None
-        heads = F.scaled_dot_product_attention(q, k, v, added, is_causal=is_causal)
+        heads = F.scaled_dot_product_attention(q, k, v, merged(masks), is_causal=is_causal)
     for size in module.out_proj.weight.shape:
         torch._check(size == width)
     y = F.linear(heads.transpose(1, 2).flatten(2), module.out_proj.weight, module.out_proj.bias)

@@ -12,9 +12,12 @@ import attention
 import torch
 from scalars import Followed
 
-CONVOLUTIONS = {f"conv{kind}{rank}d" for kind in ("", "_transpose") for rank in (1, 2, 3)}
-#: Where every convolution has `groups` among its arguments.
-GROUPS_AT = 6
+PLAIN = ("input", "weight", "bias", "stride", "padding", "dilation", "groups")
+TRANSPOSED = ("input", "weight", "bias", "stride", "padding", "output_padding", "groups", "dilation")
+#: With the names of their arguments.
+CONVOLUTIONS = {
+    f"{kind}{rank}d": names for kind, names in (("conv", PLAIN), ("conv_transpose", TRANSPOSED)) for rank in (1, 2, 3)
+}
 
 
 def example(size: Any) -> int:
@@ -22,17 +25,18 @@ def example(size: Any) -> int:
     return size if isinstance(size, int) else -1 if size.node.hint is None else int(size.node.hint)
 
 
-def convolution(is_transposed: bool, x: Any, weight: Any, *others: Any) -> tuple[Any, ...]:
+def convolution(arguments: dict[str, Any], is_transposed: bool) -> dict[str, Any]:
     """Fixes the kernel's size, which a model never varies, and frees the channels of a depthwise convolution."""
+    weight = arguments["weight"]
     for size in weight.shape[2:]:
-        int(size)
-    arguments, channels = [x, weight, *others], x.shape[1 - weight.dim()]
-    if len(arguments) > GROUPS_AT and 1 < example(arguments[GROUPS_AT]) == example(channels):
-        arguments[GROUPS_AT] = channels
-        int(weight.shape[1])
-        multiplier = 1 if is_transposed else example(weight.shape[0]) // example(channels)
-        torch._check(weight.shape[0] == multiplier * channels)
-    return tuple(arguments)
+        torch._check(size == example(size))
+    channels = arguments["input"].shape[1 - weight.dim()]
+    if not 1 < example(arguments.get("groups", 1)) == example(channels):
+        return arguments
+    multiplier = 1 if is_transposed else example(weight.shape[0]) // example(channels)
+    torch._check(weight.shape[1] == example(weight.shape[1]))
+    torch._check(weight.shape[0] == multiplier * channels)
+    return {**arguments, "groups": channels}
 
 
 class Unfixing(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
@@ -45,8 +49,8 @@ class Unfixing(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
         elif name == "max_pool1d":
             options = {key: value for key, value in kwargs.items() if key != "return_indices"}
             return torch.nn.functional.max_pool1d_with_indices(*args, **options)[0]
-        elif name in CONVOLUTIONS and len(args) > 1:
-            args = convolution("transpose" in name, *args)
+        elif name in CONVOLUTIONS:
+            args, kwargs = (), convolution({**dict(zip(CONVOLUTIONS[name], args)), **kwargs}, "transpose" in name)
         return function(*args, **kwargs)
 
 

@@ -73,7 +73,8 @@ impl Translator<'_> {
             theirs[their] = ours[our];
         }
         let kept = ours.iter().chain(&theirs).filter(|letter| ours.contains(letter) != theirs.contains(letter));
-        let equation = format!("{},{}->{}", String::from_iter(&ours), String::from_iter(&theirs), String::from_iter(kept));
+        let equation =
+            format!("{},{}->{}", String::from_iter(&ours), String::from_iter(&theirs), String::from_iter(kept));
         Ok(self.contraction(&equation, &[node.arg("self").clone(), node.arg("other").clone()]))
     }
 
