@@ -54,13 +54,11 @@ impl Facts {
         Some(Stage::without_formula(Work::Product { factors, has_relu }, product, loads, store))
     }
 
-    /// An input with one element for each column, in the type of the sums or in that of float factors.
+    /// An input with one element for each column, in the type of the sums or of the factors. An integer bias is left to
+    /// the vector unit, which wraps where the Cube unit saturates.
     fn bias(&self, bias: NodeId, product: NodeId, factors: Element) -> Option<Access> {
         let place @ Place::Input(index) = self.place(bias) else { return None };
-        let suits = |taken: DType, given: DType| match taken.is_float() {
-            true => given == taken || given == DType::Float32,
-            false => given == DType::Int32,
-        };
+        let suits = |taken: DType, given: DType| taken.is_float() && (given == taken || given == DType::Float32);
         let is_row = self.class(bias).is_row_of(self.class(product));
         (is_row && self.always(factors, self.inputs[index], suits)).then(|| source(place, bias))
     }

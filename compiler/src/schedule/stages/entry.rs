@@ -65,6 +65,13 @@ impl Staged<'_> {
             None => format!("tiling.stage{number}"),
         };
         let mut lines = Vec::new();
+        if !scheduled.is_cube() {
+            // The stage takes over the Unified Buffer. A meeting has drained the pipes of those in earlier rounds.
+            let earlier = self.stages[..number - 1].iter().rfind(|own| !own.is_cube());
+            let is_running = earlier.is_some_and(|own| own.stage.wave >= first_wave);
+            lines.extend(is_running.then(|| "AscendC::PipeBarrier<PIPE_ALL>();".to_owned()));
+            lines.extend((earlier.is_some() || stage.pipeline.is_some()).then(|| "pipe.Reset();".to_owned()));
+        }
         if stage.work == Work::Formula {
             let has_variants = scheduled.variants.len() > 1;
             for at in 0..scheduled.variants.len() {
@@ -74,9 +81,6 @@ impl Staged<'_> {
             lines.extend(has_variants.then(|| "}".to_owned()));
         } else {
             lines.push(self.product_call(scheduled, &tiling));
-        }
-        if !scheduled.is_cube() && (stage.pipeline.is_some() || number < self.stages.len()) {
-            lines.extend(["AscendC::PipeBarrier<PIPE_ALL>();", "pipe.Reset();"].map(str::to_owned));
         }
         let Some(pipeline) = stage.pipeline else { return lines };
         let behind = if stage.wave > first_wave { format!(" - {}", stage.wave - first_wave) } else { String::new() };
