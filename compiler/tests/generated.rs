@@ -102,3 +102,44 @@ fn users_text_stays_text_in_markdown() {
     assert_eq!(render("<b>|[x](y) ```"), "\\<b>\\|[x]\\(y) \\`\\`\\`\n````text\n<b>|[x](y) ```\n````");
     assert!(render("`a|b` is x * y < 1").starts_with("`a\\|b` is x * y < 1\n"));
 }
+
+fn compile_product(inputs: &str, compute: &str) -> Compiled {
+    let text = format!(
+        "{{name: op, dtypes: [float16, bfloat16], inputs: {{{inputs}}}, outputs: {{y: T}}, compute: '{compute}'}}"
+    );
+    cannbot_compiler::compile(&Spec::parse(Source::new("spec", text)).unwrap(), &Chip::default(), &templates()).unwrap()
+}
+
+#[test]
+fn a_product_takes_no_pass_that_the_cube_unit_can_do_without() {
+    let matrices = "x: 'T[B, M, K]', w: 'T[N, K]', b: 'T[N]'";
+    let images = "x: 'T[N, C, H, W]', w: 'T[O, C, R, S]', d: 'T[C, 1, R, S]'";
+    for (inputs, compute, schedule) in [
+        (matrices, "y = relu(linear(x, w, b))", "cube"),
+        (matrices, "y = swapaxes(x, 0, 1)[::2] @ w.mT", "cube"),
+        (matrices, "y = x.mT @ x", "cube"),
+        (matrices, "y = linear(x, w, b) @ w", "cube + cube"),
+        (matrices, "y = x[..., ::2] @ w[:, ::2].mT", "move + move + cube"),
+        (matrices, "y = gelu(linear(x, w, b))", "cube + map"),
+        (matrices, "y = softmax(x @ w.mT) @ w", "cube + rows + cube"),
+        (images, "y = relu(conv2d(x, w))", "cube + map"),
+        (images, "y = relu(conv2d(x, w, stride=2, padding=1))", "planes + cube + map"),
+        (images, "y = relu(conv2d(x, d, groups=C))", "depthwise + map"),
+    ] {
+        assert_eq!(compile_product(inputs, compute).plan.schedule, schedule, "{compute}");
+    }
+}
+
+#[test]
+fn a_kernel_of_cube_and_vector_stages() {
+    let compiled = compile_product("x: 'T[..., K]', w: 'T[K, N]', b: 'T[N]'", "y = abs(x @ w + b)");
+    insta::assert_snapshot!("mixed", compiled.kernel["op_kernel.asc"]);
+}
+
+#[test]
+fn a_convolution_of_wide_integers_is_refused_by_name() {
+    let text = "{name: op, dtypes: [int32], inputs: {x: 'T[N, C, L]', w: 'T[O, C, K]'}, outputs: {y: T}, compute: 'y = conv1d(x, w)'}";
+    let spec = Spec::parse(Source::new("spec", text)).unwrap();
+    let error = cannbot_compiler::compile(&spec, &Chip::default(), &templates()).unwrap_err();
+    assert!(error.message().contains("integers in `y = conv1d(x, w)`"), "{error}");
+}

@@ -1,6 +1,7 @@
 //! The main job, end to end through the binary, with no model.
 
 mod catalog;
+mod cube;
 mod exec;
 mod folder;
 mod formulas;

@@ -2,6 +2,7 @@
 //!
 //! CANNBOT_TEST_GRAPHS sets how many are tried, and CANNBOT_TEST_FIRST_GRAPH the seed of the first.
 
+mod products;
 mod steps;
 mod writer;
 
@@ -76,9 +77,12 @@ fn report(name: &str, text: &str, fault: &str) -> String {
     path.display().to_string()
 }
 
+fn setting(name: &str, default: u64) -> u64 {
+    std::env::var(name).map_or(default, |value| value.parse().unwrap())
+}
+
 #[test]
 fn random_graphs_agree_with_the_reference() {
-    let setting = |name, default: u64| std::env::var(name).map_or(default, |value| value.parse().unwrap());
     let first = setting("CANNBOT_TEST_FIRST_GRAPH", 0);
     let seeds: Vec<u64> = (first..first + setting("CANNBOT_TEST_GRAPHS", 3 * PACKED)).collect();
     let mut failures = Vec::new();
@@ -112,6 +116,6 @@ fn the_graphs_hold_every_primitive() {
         );
     }
     let wanted = "Size Arange Unary Binary Compare Logic Not Select Cast Reshape Broadcast Permute Move Insert Squeeze Slice \
-        Along Concat Reduce Scan Gather Scatter Window Sum Product Max Min";
+        Along Concat Reduce Scan Gather Scatter Window Matmul Conv Sum Product Max Min";
     assert_eq!(wanted.split(' ').filter(|name| !seen.contains(*name)).collect::<Vec<_>>(), [""; 0]);
 }

@@ -25,7 +25,7 @@ pub(super) enum Growth {
 }
 
 /// Each family is as likely as any other.
-pub(super) const FAMILIES: [&[(Takes, Growth, &str)]; 11] = {
+pub(super) const FAMILIES: [&[(Takes, Growth, &str)]; 12] = {
     use Growth::{Fresh, None as Same, Product, Sum, Total};
     use Takes::{Anything, Conditions, Integers, Numbers, Reals};
     [
@@ -118,6 +118,14 @@ pub(super) const FAMILIES: [&[(Takes, Growth, &str)]; 11] = {
             (Reals, Same, "avg_pool1d($v, {2;3;4}, {1;2;3}, {0;1}, {False;True}, {False;True})"),
             (Reals, Same, "{max;avg}_pool2d($v, {2;3;(2, 3)}, {1;2;(2, 1)}, {0;1}, ceil_mode={False;True})"),
             (Reals, Same, "{max;avg}_pool3d($v, {2;3}, {1;2}, 1)"),
+        ],
+        &[
+            (Reals, Same, "$v @ {$u;$v}.mT / $v.shape[-1]"),
+            (Reals, Same, "$v.mT @ {$u;$v} / $v.shape[-2]"),
+            (Reals, Same, "$v @ {w;w[:, None]} / $v.shape[-1]"),
+            (Reals, Same, "softmax($v @ x.mT / $v.shape[-1]) @ x"),
+            (Reals, Same, "conv1d($v, x[:2, :, :3], stride={1;2}, padding={0;1}) / $v.shape[1]"),
+            (Reals, Same, "conv_transpose1d($v, swapaxes(x[:2, :, :3], 0, 1), stride={1;2;3}) / $v.shape[1]"),
         ],
     ]
 };

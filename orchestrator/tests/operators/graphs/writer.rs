@@ -41,7 +41,7 @@ pub(super) struct Graph {
     outputs: Vec<(String, &'static str)>,
 }
 
-fn pick<T: Copy>(rng: &mut Rng, choices: &[T]) -> T {
+pub(super) fn pick<T: Copy>(rng: &mut Rng, choices: &[T]) -> T {
     choices[rng.usize(..choices.len())]
 }
 
