@@ -20,15 +20,19 @@ const SMALL_PROGRAM: &str = "#include <fstream>\n#include <iostream>\n#include <
     int main() { std::vector<int> v{1, 2, 3}; std::ofstream f(\"x\"); for (int i : v) { f << i; std::cout << i; } }\n";
 const NUMPY: &str =
     "import numpy as np; x, z = np.load('x.npy'), np.load('z.npy'); np.save('n.npy', np.exp(x) * z + x)";
+/// Prints the median seconds of the product alone, once the library is warm.
+const NUMPY_MATMUL: &str = "import numpy as np, timeit; a, b = (np.load(f).astype('float32') for f in ('a.npy', 'b.npy')); \
+    print(np.median(timeit.repeat(lambda: a @ b, number=1, repeat=21)))";
 
 /// Measures something, with a folder to work in.
 type Part = fn(&Path);
 
 fn main() {
     let folder = tempfile::tempdir().unwrap();
-    let parts: [(&str, Part); 6] = [
+    let parts: [(&str, Part); 7] = [
         ("abs", whole_run),
         ("exec", exec),
+        ("matmul", matmul),
         ("timing", timing),
         ("sources", |_| sources()),
         ("catalogue", catalogue_runs),
@@ -107,8 +111,7 @@ fn exec(folder: &Path) {
         )
         .unwrap();
     }
-    let python = std::env::var("CANNBOT_PYTHON").unwrap_or_else(|_| "python3".to_owned());
-    let numpy = || command(folder, &python, &["-c", NUMPY]);
+    let numpy = || command(folder, &python(), &["-c", NUMPY]);
     let on = |x, z| cannbot(folder, &["exec", "ops/chain", "--input", x, "--input", z, "--output", "y=y.npy"]);
     let (large, small) = (|| on("x=x.npy", "z=z.npy"), || on("x=x10.npy", "z=z10.npy"));
     let rebuilt = || {
@@ -123,6 +126,39 @@ fn exec(folder: &Path) {
     println!("  with a rebuild: {:.2}", cold / yardstick);
     judge("peak memory over the tensors' bytes", peak_bytes(large()) / (3 * 4 * ELEMENTS) as f64, 3.0);
     judge("time over that of a tenth of the elements", time / tenth, 12.0);
+}
+
+fn matmul(folder: &Path) {
+    const SIDE: u64 = 1024;
+    seconds(cannbot(folder, &["run", "matmul, float16"]));
+    let mut rng = fastrand::Rng::with_seed(1);
+    for file in ["a.npy", "b.npy"] {
+        let tensor = Tensor::from_fn(DType::Float16, Shape::new(vec![SIDE, SIDE]).unwrap(), |_| rng.f64() * 2.0 - 1.0);
+        npy::write(&folder.join(file), &tensor).unwrap();
+    }
+    for threads in ["1", "2"] {
+        let numpy = || {
+            let mut numpy = command(folder, &python(), &["-c", NUMPY_MATMUL]);
+            numpy.envs(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"].map(|name| (name, threads)));
+            String::from_utf8(numpy.stdout(Stdio::piped()).output().unwrap().stdout).unwrap().trim().parse().unwrap()
+        };
+        let files = ["--input", "a=a.npy", "--input", "b=b.npy", "--output", "y=y.npy"];
+        let exec = || {
+            let mut exec = cannbot(folder, &["exec", "ops/matmul"]);
+            exec.args(files).env(cannbot_base::THREADS_VARIABLE, threads);
+            seconds(exec)
+        };
+        let rounds: [[f64; 2]; ROUNDS] = std::array::from_fn(|_| [numpy(), exec()]);
+        let [yardstick, time] = [0, 1].map(|side| median(rounds.map(|round| round[side])));
+        println!(
+            "exec of a 1024-cubed float16 matmul on {threads} thread(s): {time:.3} s; NumPy's float32: {yardstick:.4} s"
+        );
+        judge("time over NumPy's product alone", time / yardstick, 20.0);
+    }
+}
+
+fn python() -> String {
+    std::env::var("CANNBOT_PYTHON").unwrap_or_else(|_| "python3".to_owned())
 }
 
 fn timing(folder: &Path) {

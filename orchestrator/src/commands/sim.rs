@@ -149,12 +149,14 @@ fn hint_at_inputs(project: &Project, args: &Args, context: &Context) {
 }
 
 fn describe(launch: &LaunchProfile) -> serde_json::Value {
+    let cubes = launch.cores.iter().filter(|core| core.cube.is_some());
     json!({
         "kernel": launch.kernel,
         "cores": launch.cores.len(),
         "source": "modelled",
         "duration_us": launch.duration_us,
         "busy_us": launch.slowest_core().map(|core| &core.busy_us),
+        "cube_busy_us": cubes.max_by(|a, b| a.time_us.total_cmp(&b.time_us)).map(|core| &core.busy_us),
     })
 }
 

@@ -1,5 +1,6 @@
 //! The simulator, as `cannbot sim` shows it.
 
+mod cube;
 #[path = "../support/mod.rs"]
 mod support;
 
@@ -126,7 +127,11 @@ fn a_race_names_the_other_party_the_core_and_the_bytes() {
 
 #[test]
 fn no_arguments_bring_the_simulator_down() {
-    let reply = simulate(&Project::new(), &fixture("programs/random_calls.asc"), &[]);
+    check_survival("random_calls");
+}
+
+fn check_survival(name: &str) {
+    let reply = simulate(&Project::new(), &fixture(&format!("programs/{name}.asc")), &[]);
     let is_a_fault_of_the_kernel = |id: &&str| rules::simulator::ALL.iter().any(|rule| rule.id == *id);
     assert!(reply.errors().iter().all(is_a_fault_of_the_kernel), "{}", reply.stderr);
     assert!(reply.stderr.contains("survived"), "{}", reply.stderr);

@@ -13,6 +13,7 @@ use crate::launch::Pause;
 use crate::launch::mail::Channel;
 use crate::memory::Access;
 use crate::memory::local::BLOCK;
+use crate::memory::space::Space;
 use crate::trouble::{Outcome, trouble};
 
 const MAX_FLAG: usize = 15;
@@ -135,6 +136,10 @@ impl Core {
     /// Checks the two workspaces of a call that signals through memory, and returns the bytes of the global one.
     fn workspaces(&mut self, args: &mut Args<'_>, global_bytes: usize, local_bytes: usize) -> Outcome<Range<usize>> {
         let (global, local) = (args.global(), args.local("ubWorkspace"));
+        if local.space() != Space::Ub {
+            let message = format!("`ubWorkspace` of `{}` lies in {}", self.name, local.space());
+            return Err(trouble(&INVALID_ARGUMENT, message, "give it the position `VECIN`"));
+        }
         let start = check_alignment(self, &local, BLOCK)?;
         self.check_bounds(&local, Access::Write, start..start + local_bytes)?;
         self.local.spoil(start..start + local_bytes, self.site);

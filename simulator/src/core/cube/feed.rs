@@ -39,6 +39,14 @@ impl Core {
             let message = format!("`dstNzMatrixStride` is {target_step} bytes, which is no multiple of {BLOCK}");
             return Err(invalid(message, "start each matrix on a block"));
         }
+        let strips = length.div_ceil(BLOCK);
+        if count > 1 && row_pitch == 0 || strips > 1 && strip_pitch == 0 {
+            return Err(invalid("a stride of the target is 0", "set `dstNzNStride` and `dstNzC0Stride`"));
+        }
+        if count * strips * BLOCK > self.launch.layout.bytes(Space::L1).len() {
+            let message = format!("a matrix of {count} rows of {length} bytes is larger than L1");
+            return Err(invalid(message, "copy one tile at a time"));
+        }
         let source = Rows { start: src.address, length, count, pitch };
         self.locate(&src, Access::Read, (matrices - 1) * source_step + source.reach())?;
         self.issue(Pipe::Mte2);
@@ -47,7 +55,7 @@ impl Core {
                 let start = start + matrix * target_step + strip * strip_pitch;
                 Rows { start, length: BLOCK, count, pitch: row_pitch }.spans()
             };
-            let target = (0..length.div_ceil(BLOCK)).flat_map(strip);
+            let target = (0..strips).flat_map(strip);
             self.touch(Pipe::Mte2, &dst, Access::Write, target.clone())?;
             let source = Rows { start: source.start + matrix * source_step, ..source };
             if let Some(rows) = self.fetch(&src, source, Port::L1ByRows)? {

@@ -4,18 +4,19 @@ use std::ops::Range;
 
 use bytemuck::{cast_slice, pod_read_unaligned};
 use cannbot_base::profile::Pipe;
+use cannbot_base::rules::simulator::OPERAND_OVERLAP;
 
 use super::fractal::{RESULT_FRACTAL, RESULT_ROW, ROWS, into_strips};
 use super::quantize::{Conversion, Scales};
 use super::{SHORT, SIZE, invalid, unit_flags};
 use crate::abi::{Args, Global, Kind, Local};
-use crate::core::Core;
+use crate::core::{Core, check_alignment};
 use crate::element::Element;
 use crate::memory::local::{BLOCK, Parcel};
 use crate::memory::space::Space;
 use crate::memory::{Access, Rows};
 use crate::timing::Port;
-use crate::trouble::Outcome;
+use crate::trouble::{Outcome, trouble};
 
 #[derive(Default)]
 pub(super) struct Registers {
@@ -91,7 +92,11 @@ impl Core {
                     self.cube.units = Default::default();
                 }
                 let table = args.peek().map(|_| args.local("quantPre"));
-                self.cube.fixpipe.table = table.filter(|table| table.space() == Space::FixpipeBuffer);
+                let table = table.filter(|table| table.space() == Space::FixpipeBuffer);
+                if let Some(table) = &table {
+                    check_alignment(self, table, Space::FixpipeBuffer.copy_unit())?;
+                }
+                self.cube.fixpipe.table = table;
             }
         }
         Ok(())
@@ -204,6 +209,12 @@ impl Core {
     }
 
     fn deliver(&mut self, dst: &Target, target: Rows, parcel: Option<Parcel>, elements: usize) -> Outcome {
+        if target.count > 1 && target.pitch < target.length {
+            let Rows { length, pitch, .. } = target;
+            let message = format!("`{}` writes runs of {length} bytes that are {pitch} apart", self.name);
+            let help = "`dstStride` counts the elements of a row for ND, and the blocks of a strip for NZ";
+            return Err(trouble(&OPERAND_OVERLAP, message, help));
+        }
         let costs = &self.launch.chip.core.cube;
         let cycles = (elements as u64).div_ceil(costs.fixpipe_elements_per_cycle);
         let dst = match dst {

@@ -1,14 +1,14 @@
 //! The 3D load, which unfolds an NC1HWC0 image in L1 into a matrix: a row for each place of the filter, and a column
 //! for each channel under each of its taps. With a filter of one tap it copies or transposes an NZ matrix.
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
 use cannbot_base::profile::Pipe;
 
 use super::fractal::{FRACTAL, ROWS, Strips};
 use super::load::L0;
 use super::{BYTE, SHORT, invalid};
-use crate::abi::Args;
+use crate::abi::{Args, Local};
 use crate::core::Core;
 use crate::element::Element::{self, *};
 use crate::memory::Access;
@@ -17,7 +17,7 @@ use crate::memory::space::Space;
 use crate::trouble::Outcome;
 use crate::vector::check_dtype;
 
-const EXTENT: std::ops::RangeInclusive<usize> = 0..=i16::MAX as usize;
+const EXTENT: RangeInclusive<usize> = 0..=i16::MAX as usize;
 
 #[derive(Default, Clone, Copy)]
 struct FeatureMap {
@@ -252,7 +252,7 @@ impl Core {
         Ok(())
     }
 
-    fn read_pieces(&mut self, src: &crate::abi::Local, image: usize, pieces: &[Piece]) -> Outcome<Parcel> {
+    fn read_pieces(&mut self, src: &Local, image: usize, pieces: &[Piece]) -> Outcome<Parcel> {
         let (l1, Registers { boundary, filler, .. }) = (self.launch.layout.bytes(Space::L1).start, &self.cube.image);
         let (boundary, filler) = (*boundary, filler[..src.element.bytes()].to_vec());
         let spans = move |offsets: &Range<usize>| {

@@ -9,7 +9,7 @@ use cannbot_base::rules::simulator::{PIPE_RACE, UNSUPPORTED_DTYPE};
 use super::fractal::{FRACTAL, RESULT_FRACTAL, RESULT_ROW, ROWS};
 use super::product::{self, EXACT_DEPTH, Factor, Lines};
 use super::{SIZE, invalid, unit_flags};
-use crate::abi::{Args, Local, LocalView};
+use crate::abi::{Args, Local};
 use crate::core::Core;
 use crate::core::buffers::view_of;
 use crate::element::Element::*;
@@ -119,7 +119,7 @@ impl Core {
 
     /// Without a tensor, the bias is read from the start of its table.
     fn whole_bias_table(&self, dst: &Local) -> Local {
-        let view: LocalView = view_of(&self.launch.layout.bytes(Space::BiasTable), C2, 0);
+        let view = view_of(&self.launch.layout.bytes(Space::BiasTable), C2, 0);
         Local { view, element: dst.element, role: "bias" }
     }
 

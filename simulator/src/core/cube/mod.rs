@@ -11,7 +11,7 @@ mod product;
 mod quantize;
 mod unit_flags;
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
 use cannbot_base::profile::Pipe;
 use cannbot_base::rules::simulator::INVALID_ARGUMENT;
@@ -22,10 +22,10 @@ use crate::abi::{Args, Local};
 use crate::memory::space::Space;
 use crate::trouble::{Outcome, Trouble, trouble};
 
-const BYTE: std::ops::RangeInclusive<usize> = 0..=u8::MAX as usize;
-const SHORT: std::ops::RangeInclusive<usize> = 0..=u16::MAX as usize;
+const BYTE: RangeInclusive<usize> = 0..=u8::MAX as usize;
+const SHORT: RangeInclusive<usize> = 0..=u16::MAX as usize;
 /// What the fields of 12 bits hold.
-const SIZE: std::ops::RangeInclusive<usize> = 0..=4095;
+const SIZE: RangeInclusive<usize> = 0..=4095;
 
 #[derive(Default)]
 pub(super) struct Registers {

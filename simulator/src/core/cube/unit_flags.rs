@@ -74,9 +74,11 @@ impl Core {
         if flag == UnitFlag::Off {
             return Ok(turn);
         }
+        // After a refused call the flags are wrong through no fault of this one.
+        let is_strict = !self.derailed;
         for span in spans {
             for unit in self.units(span) {
-                if unit.is_full != reads {
+                if unit.is_full != reads && is_strict {
                     let (state, other) = if reads { ("filled", "Mmad") } else { ("emptied", "Fixpipe") };
                     let message = format!("`{name}` waits for a unit flag of L0C that no `{other}` has {state}");
                     let help =
