@@ -1,24 +1,26 @@
-//! Turns the two constructs that a host compiler cannot express into plain C++, keeping every line where it is:
-//! a launch, `kernel<<<blocks, ub, stream>>>(arguments)`, and the kind of core that a kernel's definition names.
+//! Turns the constructs that a host compiler cannot express into plain C++, keeping every line's number: a launch,
+//! `kernel<<<blocks, ub, stream>>>(arguments)`, and what a kernel's definition says of its cores and its workspace.
 
 use std::borrow::Cow;
 use std::ops::Range;
 
 /// Rewrites `<<<...>>>` launches. Text that does not parse is left for the compiler to report.
 pub fn rewrite_launches(text: &str) -> Cow<'_, str> {
-    if !text.contains("<<<") && !text.contains("__mix__") && !text.contains("__cube__") && !text.contains("__vector__")
-    {
+    if !["<<<", "__mix__", "__cube__", "__vector__", "__kfc_workspace__"].iter().any(|mark| text.contains(mark)) {
         return Cow::Borrowed(text);
     }
     let tokens = Tokens::of(text);
-    let mut edits: Vec<Edit> = Vec::new();
+    let (mut edits, mut workspaces): (Vec<Edit>, Vec<Edit>) = Default::default();
     for index in 0..tokens.spans.len() {
         match tokens.get(index) {
             "<" => edits.extend(tokens.launch(index).into_iter().flatten()),
             "__vector__" | "__cube__" | "__mix__" => edits.extend(tokens.kernel_kind(index)),
+            "__kfc_workspace__" => workspaces.extend(tokens.workspace(index)),
             _ => {}
         }
     }
+    // A kernel's kind must be its first statement, and the sort is stable.
+    edits.append(&mut workspaces);
     if edits.is_empty() {
         return Cow::Borrowed(text);
     }
@@ -136,14 +138,18 @@ impl<'a> Tokens<'a> {
         })
     }
 
-    /// Makes a kernel's first statement tell the simulator which cores it runs on.
-    fn kernel_kind(&self, keyword: usize) -> Option<Edit> {
+    /// The `{` of the kernel whose signature holds this token.
+    fn kernel_body(&self, keyword: usize) -> Option<usize> {
         let in_signature = |&index: &usize| !matches!(self.get(index), "" | ";" | "{" | "}" | "define");
         let body = (keyword..keyword + MAX_TOKENS).find(|index| !in_signature(index))?;
         let before = (keyword.saturating_sub(MAX_TOKENS)..keyword).rev().take_while(in_signature);
-        if self.get(body) != "{" || !before.chain(keyword..body).any(|index| self.get(index) == "__global__") {
-            return None;
-        }
+        (self.get(body) == "{" && before.chain(keyword..body).any(|index| self.get(index) == "__global__"))
+            .then_some(body)
+    }
+
+    /// Makes a kernel's first statement tell the simulator which cores it runs on.
+    fn kernel_kind(&self, keyword: usize) -> Option<Edit> {
+        let body = self.kernel_body(keyword)?;
         let kind = match self.get(keyword) {
             "__vector__" => "0, 1, false".to_owned(),
             "__cube__" => "1, 0, false".to_owned(),
@@ -152,8 +158,52 @@ impl<'a> Tokens<'a> {
                 ratio.filter(|token| !token.contains('\n')).chain([", true"]).collect()
             }
         };
+        Some(self.prologue(keyword, body, &format!("::cannbot::RunOn({kind});")))
+    }
+
+    /// Makes a kernel hand the start of the parameter that is marked at `keyword` to the system.
+    fn workspace(&self, keyword: usize) -> Option<Edit> {
+        let body = self.kernel_body(keyword)?;
+        let name = self.get((keyword..body).find(|&index| matches!(self.get(index + 1), "," | ")" | "="))?);
+        (is_name(name) && name != self.get(keyword))
+            .then(|| self.prologue(keyword, body, &format!("::cannbot::SplitWorkspace({name});")))
+    }
+
+    /// Starts a body with a statement, under the same `#if` as the keyword in its signature if that ends before it.
+    fn prologue(&self, keyword: usize, body: usize, statement: &str) -> Edit {
         let end = self.spans[body].end;
-        Some((end..end, format!(" ::cannbot::RunOn({kind});")))
+        let conditions = self.conditions(keyword, body);
+        if conditions.is_empty() {
+            return (end..end, format!(" {statement}"));
+        }
+        let line = self.text[..end].matches('\n').count() + 1;
+        (end..end, format!("\n{}\n{statement}\n#endif\n#line {line}\n", conditions.join("\n")))
+    }
+
+    /// The `#if`, `#elif` and `#else` lines that lead to a token's branch, if its `#endif` comes before `limit`.
+    fn conditions(&self, token: usize, limit: usize) -> Vec<&'a str> {
+        let directive = |index: usize| if self.get(index) == "#" { self.get(index + 1) } else { "" };
+        let nesting = |index: usize| match directive(index) {
+            "if" | "ifdef" | "ifndef" => 1,
+            "endif" => -1,
+            _ => 0,
+        };
+        let (mut lines, mut depth) = (Vec::new(), 0);
+        if (token..limit).map(nesting).sum::<i32>() >= 0 {
+            return lines;
+        }
+        for index in (0..token).rev() {
+            if depth == 0 && (nesting(index) == 1 || matches!(directive(index), "elif" | "else")) {
+                let rest = &self.text[self.spans[index].start..];
+                let is_end = |&(at, _): &(usize, &str)| !rest[..at].trim_end_matches('\r').ends_with('\\');
+                lines.insert(0, &rest[..rest.match_indices('\n').find(is_end).map_or(rest.len(), |(at, _)| at)]);
+            }
+            depth += nesting(index);
+            if depth == 1 {
+                return lines;
+            }
+        }
+        Vec::new()
     }
 }
 
@@ -227,6 +277,23 @@ mod tests {
     fn definitions_declare_their_cores() {
         let text = "__global__ __mix__(1, 2) void a(); __mix__(0, 1) __global__ void b(int x)\n{ f(); }";
         assert_eq!(rewrite_launches(text), text.replace("{", "{ ::cannbot::RunOn(0,1, true);"));
+    }
+
+    #[test]
+    fn a_kind_under_a_condition_keeps_it() {
+        let text = "#if A\n__global__ __mix__(1, 1)\n#else\n__global__ __cube__\n#endif\nvoid k() { f(); }";
+        let prologue = "\n#if A\n::cannbot::RunOn(1,1, true);\n#endif\n#line 6\n\
+                        \n#if A\n#else\n::cannbot::RunOn(1, 0, false);\n#endif\n#line 6\n";
+        assert_eq!(rewrite_launches(text), text.replace("{", &format!("{{{prologue}")));
+    }
+
+    #[test]
+    fn a_workspace_is_split_after_the_kind_is_named() {
+        for parameter in ["__kfc_workspace__ __gm__ uint8_t* w", "uint8_t* __kfc_workspace__ w"] {
+            let text = format!("__global__ __cube__ void k({parameter}, int n) {{}}");
+            let prologue = "{ ::cannbot::RunOn(1, 0, false); ::cannbot::SplitWorkspace(w);";
+            assert_eq!(rewrite_launches(&text), text.replace("{", prologue));
+        }
     }
 
     #[test]

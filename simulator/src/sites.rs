@@ -68,21 +68,35 @@ pub(crate) struct Sites {
     /// Spares a scalar loop the map.
     recent: [(u64, SiteId); RECENT],
     sites: Vec<(&'static str, CallStack)>,
+    /// The place on another core that this one is working for.
+    principal: Option<CallStack>,
 }
 
 impl Sites {
     pub(crate) fn intern(&mut self, call: &'static str, frame: Frame) -> SiteId {
         let mix = |hash: u64, offset: u64| (hash ^ offset).wrapping_mul(0x9E37_79B9_7F4A_7C15).rotate_left(29);
-        let hash = frame.return_offsets().fold(call.as_ptr() as u64, mix);
+        let hash = match &self.principal {
+            Some(stack) => stack.0.iter().copied().fold(call.as_ptr() as u64, mix),
+            None => frame.return_offsets().fold(call.as_ptr() as u64, mix),
+        };
         let recent = &mut self.recent[hash as usize % RECENT];
         if recent.0 != hash {
             let site = self.by_hash.entry(hash).or_insert_with(|| {
-                self.sites.push((call, frame.stack()));
+                self.sites.push((call, self.principal.clone().unwrap_or_else(|| frame.stack())));
                 SiteId(self.sites.len() as u32 - 1)
             });
             *recent = (hash, *site);
         }
         recent.1
+    }
+
+    /// From now on, calls count as made from there.
+    pub(crate) fn stand_in_for(&mut self, principal: CallStack) {
+        self.principal = Some(principal);
+    }
+
+    pub(crate) fn has_call(&self, call: &str) -> bool {
+        self.sites.iter().any(|(name, _)| *name == call)
     }
 
     /// The name of the call that is made there.

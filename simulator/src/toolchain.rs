@@ -13,7 +13,13 @@ pub enum CompilerFamily {
 }
 
 /// The vendor's other headers whose contents one of ours has, under the line that includes ours.
-const ALIASES: [(&str, &str); 2] = [
+const ALIASES: [(&str, &str); 5] = [
+    ("#include \"adv_api/matmul/matmul_intf.h\"\n", "lib/matmul_intf.h adv_api/matmul_intf.h lib/matmul/matmul_intf.h"),
+    (
+        "#include \"adv_api/matmul/matmul.h\"\n",
+        "lib/matmul/matmul.h lib/matmul/constant_tiling.h lib/matmul/tiling.h adv_api/matmul/tiling.h",
+    ),
+    ("#include \"adv_api/matmul/matmul_client.h\"\n", "lib/matmul/matmul_client.h"),
     ("#include \"acl/acl.h\"\n", "acl/acl_base.h acl/acl_rt.h"),
     (
         "#include \"kernel_operator.h\"\n",

@@ -5,6 +5,7 @@ mod support;
 
 mod compilers;
 mod high_level;
+mod matmul;
 mod projects;
 mod rules;
 mod sandbox;

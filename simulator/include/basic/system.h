@@ -80,6 +80,22 @@ CANNBOT_FN void SetSysWorkspace(uint8_t* workspace) { SetSysWorkSpacePtr(workspa
 CANNBOT_FN void SetSysWorkspaceForce(uint8_t* workspace) { SetSysWorkSpacePtr(workspace); }
 CANNBOT_FN uint8_t* GetUserWorkspace(uint8_t* workspace) { return workspace + RESERVED_WORKSPACE; }
 
+}  // namespace AscendC
+
+namespace cannbot {
+// A kernel's `__kfc_workspace__` parameter starts with the system's workspace, and the kernel sees what follows that.
+template <typename T>
+CANNBOT_FN void SplitWorkspace(T*& workspace)
+{
+    if (workspace != nullptr) {
+        AscendC::SetSysWorkspace((uint8_t*)workspace);
+        workspace = (T*)AscendC::GetUserWorkspace((uint8_t*)workspace);
+    }
+}
+}  // namespace cannbot
+
+namespace AscendC {
+
 CANNBOT_FN void SetMaskCount() { cannbot::Call("SetMaskCount"); }
 CANNBOT_FN void SetMaskNorm() { cannbot::Call("SetMaskNorm"); }
 CANNBOT_FN void ResetMask() { cannbot::Call("SetVectorMask", {FULL_MASK, FULL_MASK}); }

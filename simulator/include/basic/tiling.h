@@ -10,6 +10,19 @@
 #define GET_TILING_DATA_MEMBER(Type, member, name, pointer) auto name = reinterpret_cast<const Type*>(pointer)->member
 #define GET_TILING_DATA(name, pointer) GET_TILING_DATA_WITH_STRUCT(CannbotTilingData, name, pointer)
 
+// The vendor's compiler has it built in: a tiling that is known ahead of time, from its bytes.
+template <typename T>
+CANNBOT_UNSEEN constexpr T convert_from_bytes(const uint8_t* bytes)
+{
+    struct {
+        uint8_t bytes[sizeof(T)];
+    } copy{};
+    for (size_t at = 0; at < sizeof(T); ++at) {
+        copy.bytes[at] = bytes[at];
+    }
+    return CANNBOT_BIT_CAST(T, copy);
+}
+
 namespace AscendC {
 
 template <typename T>

@@ -21,6 +21,7 @@
 #define __out_pipe__(...)
 #define __inout_pipe__(...)
 #define __sync_alias__
+#define __kfc_workspace__
 #define __forceinline__ inline
 #define GM_ADDR uint8_t*
 

@@ -3,6 +3,8 @@
 #pragma once
 #include <stdint.h>
 
+#include "kernel_tiling/cube_tiling.h"
+
 namespace AscendC {
 
 enum class ReducePattern : uint32_t { AR, RA };

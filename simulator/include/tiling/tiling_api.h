@@ -9,6 +9,7 @@
 
 #include "register/tilingdata_base.h"
 #include "tiling/elementwise.h"
+#include "tiling/matmul.h"
 #include "tiling/platform/platform_ascendc.h"
 #include "tiling/rowwise.h"
 #include "tiling/sort.h"

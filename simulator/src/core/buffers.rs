@@ -322,6 +322,12 @@ impl Core {
         Ok(0)
     }
 
+    /// Where in a space the bytes start that the pipe has not handed out.
+    pub(super) fn first_free_byte(&self, space: Space) -> usize {
+        let region = self.buffers.pipe.map(|(_, first)| &self.buffers.regions[first - 1 + space as usize]);
+        region.map_or(0, |region| region.next - region.bytes.start)
+    }
+
     fn pop_stack(&mut self, args: &mut Args<'_>) -> usize {
         let start =
             self.buffers.pipe.map_or(self.buffers.static_end, |(_, region)| self.buffers.regions[region - 1].next);

@@ -48,14 +48,18 @@ impl Core {
         Some(outcome.map(|()| 0))
     }
 
-    fn send(&mut self, channel: Channel, pipe: Pipe) {
+    pub(super) fn send(&mut self, channel: Channel, pipe: Pipe) {
         let token = self.release(pipe);
         self.launch.mail().send(channel, self.id, self.launch.round(), token);
         self.launch.note_progress();
     }
 
-    /// Waits on the scalar unit for a letter from each sender of any one group.
-    fn receive(&mut self, groups: &[Senders]) -> Outcome {
+    pub(super) fn receive(&mut self, groups: &[Senders]) -> Outcome {
+        self.receive_any(groups).map(drop)
+    }
+
+    /// Waits on the scalar unit for a letter from each sender of any one group, and returns that group's index.
+    pub(super) fn receive_any(&mut self, groups: &[Senders]) -> Outcome<usize> {
         let launch = self.launch;
         loop {
             let mail = launch.mail();
@@ -67,22 +71,22 @@ impl Core {
                     launch.round(),
                 )
             };
-            let complete = groups.iter().find_map(|(channel, senders)| {
+            let complete = groups.iter().enumerate().find_map(|(group, (channel, senders))| {
                 let tokens: Option<Vec<_>> =
                     senders.clone().map(|sender| Some((sender, letter(*channel, sender)?.clone()))).collect();
-                Some((*channel, tokens?))
+                Some((group, *channel, tokens?))
             });
             let absent = groups
                 .iter()
                 .find_map(|(channel, senders)| senders.clone().find(|&sender| letter(*channel, sender).is_none()));
             drop(mail);
-            if let Some((channel, tokens)) = complete {
+            if let Some((group, channel, tokens)) = complete {
                 for (sender, token) in tokens {
                     *self.inbox.0.entry((channel, sender)).or_default() += 1;
                     self.acquire(Pipe::Scalar, &token);
                 }
                 launch.note_progress();
-                return Ok(());
+                return Ok(group);
             }
             let message =
                 format!("`{}` waits for core {}, which never gets there", self.name, absent.unwrap_or(self.id));

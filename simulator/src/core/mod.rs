@@ -9,6 +9,7 @@ mod dump;
 mod pipes;
 mod queues;
 mod scalar;
+mod service;
 mod signals;
 mod transfer;
 
@@ -89,6 +90,7 @@ pub(crate) struct Core {
     pipes: pipes::Pipes,
     buffers: buffers::Buffers,
     inbox: cross_core::Inbox,
+    marks: service::Marks,
     /// What it last saw at addresses that it may be polling.
     polled: HashMap<usize, Vec<u8>>,
     scalar: scalar::ScalarUnit,
@@ -109,7 +111,7 @@ impl Core {
             id,
             // A core past the first round is there because an earlier one has named the team.
             team: if id < launch.blocks { Team::VECTOR } else { launch.team() },
-            knows_team: false,
+            knows_team: id >= launch.blocks,
             may_signal: true,
             has_turn: false,
             skips_data: launch.profiling.timing_only,
@@ -126,6 +128,7 @@ impl Core {
             pipes: Default::default(),
             buffers: Default::default(),
             inbox: Default::default(),
+            marks: Default::default(),
             polled: HashMap::new(),
             scalar: Default::default(),
             dma: Default::default(),
@@ -205,7 +208,7 @@ impl Core {
                     self.trace.scalar(self.timing().queue_cycles);
                     return outcome;
                 }
-                let units = [Self::buffer_call, Self::flag_call, Self::cross_core_call];
+                let units = [Self::buffer_call, Self::flag_call, Self::cross_core_call, Self::service_call];
                 if let Some(outcome) = units.into_iter().find_map(|unit| unit(self, args)) {
                     return outcome;
                 }

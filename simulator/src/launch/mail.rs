@@ -1,8 +1,9 @@
 //! What cores tell each other.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::ops::Range;
 
+use crate::CallStack;
 use crate::hazard::clock::Clock;
 use crate::timing::Mark;
 
@@ -25,6 +26,16 @@ pub(crate) enum Channel {
     NextBlock,
     /// A `GroupBarrier`, by the address of its workspace.
     Group(usize),
+    /// From a `Matmul` object to its cube core.
+    Request,
+    /// The way back, by the vector core's lane and the object's number.
+    Answer(usize, usize),
+}
+
+/// What goes with a letter on [`Channel::Request`]: the header's own struct, and where it was sent from.
+pub(crate) struct Request {
+    pub bytes: Vec<u8>,
+    pub stack: CallStack,
 }
 
 /// A small store to global memory, which another core may be polling.
@@ -44,6 +55,8 @@ pub(crate) struct Mail {
     stores: BTreeMap<(usize, usize), Store>,
     /// Bytes of global memory that serve to synchronise cores.
     pub signals: Vec<Range<usize>>,
+    /// By sender, those that have not been served.
+    pub requests: HashMap<usize, VecDeque<Request>>,
 }
 
 /// The largest store that is taken for a possible signal.

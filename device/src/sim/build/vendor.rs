@@ -1,6 +1,7 @@
 //! What the vendor's toolkit has and our headers lack.
 
 use std::collections::{HashMap, HashSet};
+use std::path::Path;
 use std::sync::LazyLock;
 
 use regex_lite::Regex;
@@ -33,12 +34,15 @@ static NAMES: LazyLock<HashMap<&str, HashSet<&str>>> = LazyLock::new(|| {
     sections.map(|(title, names)| (title, names.split_whitespace().collect())).collect()
 });
 
-static OUR_WORDS: LazyLock<HashSet<String>> = LazyLock::new(|| words_of_headers(&[""]));
+static OUR_WORDS: LazyLock<HashSet<String>> = LazyLock::new(|| words_of_headers(|_| true));
 
 /// The names that only the high-level API has, and those to which it adds forms.
 static HIGH_LEVEL: LazyLock<HashSet<String>> = LazyLock::new(|| {
-    let basic = words_of_headers(&["basic", "cannbot"]);
-    let mut names = words_of_headers(&["adv_api", "kernel_tiling"]);
+    let basic = words_of_headers(|path| path.starts_with("basic") || path.starts_with("cannbot"));
+    // A program includes Matmul's headers itself.
+    let mut names = words_of_headers(|path| {
+        path.parent() == Some(Path::new("adv_api")) || path.ends_with("kernel_tiling/kernel_tiling.h")
+    });
     names.retain(|name| NAMES["declared"].contains(name.as_str()) && !basic.contains(name));
     names.extend(
         ["ArithProgression", "Axpy", "Ceil", "Fill", "InitGlobalMemory", "Pattern", "SelectWithBytesMask"]
@@ -47,9 +51,8 @@ static HIGH_LEVEL: LazyLock<HashSet<String>> = LazyLock::new(|| {
     names
 });
 
-fn words_of_headers(folders: &[&str]) -> HashSet<String> {
-    let headers =
-        cannbot_simulator::headers().filter(|(path, _)| folders.iter().any(|folder| path.starts_with(folder)));
+fn words_of_headers(is_wanted: impl Fn(&Path) -> bool) -> HashSet<String> {
+    let headers = cannbot_simulator::headers().filter(|(path, _)| is_wanted(path));
     let code: Vec<_> = headers.map(|(_, bytes)| source::without_comments(&String::from_utf8_lossy(bytes))).collect();
     let words: HashSet<&str> = code.iter().flat_map(|code| source::words(code)).collect();
     words.into_iter().map(str::to_owned).collect()
