@@ -15,6 +15,9 @@ pub struct Demand {
     pub updated_bytes: u64,
     /// Of all cores together, at the documented throughput.
     pub vector_cycles: u64,
+    /// The same for the Cube units.
+    #[serde(default)]
+    pub cube_cycles: u64,
 }
 
 impl Demand {
@@ -31,6 +34,7 @@ impl Demand {
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Bound {
+    /// With work for the Cube unit, each is a cube core with its vector cores.
     pub cores: u32,
     pub launch_us: f64,
     pub memory_us: f64,
@@ -39,16 +43,23 @@ pub struct Bound {
 
 impl Bound {
     pub fn on_cores(chip: &Chip, cache: CacheState, demand: Demand, cores: u32) -> Self {
-        let cores = cores.clamp(1, chip.vector_cores);
+        let has_cube = demand.cube_cycles > 0;
+        let cores = cores.clamp(1, if has_cube { chip.cube_cores } else { chip.vector_cores });
+        let vectors = f64::from(if has_cube { chip.vector_cores / chip.cube_cores } else { 1 });
+        let cube_gbps = |bytes_per_cycle: f64| if has_cube { bytes_per_cycle * chip.clock_mhz / 1e3 } else { 0.0 };
+        let read_gbps = vectors * chip.core.core_read_gbps + cube_gbps(chip.core.cube.l1_bytes_per_cycle as f64);
+        let write_gbps =
+            vectors * chip.core.core_write_gbps + cube_gbps(chip.core.cube.fixpipe_elements_per_cycle as f64 * 4.0);
+        let cycles = (demand.vector_cycles as f64 / vectors).max(demand.cube_cycles as f64);
         let (read, written) = (demand.read_bytes as f64, demand.written_bytes as f64);
-        let one_core = (read / chip.core.core_read_gbps).max(written / chip.core.core_write_gbps);
+        let one_core = (read / read_gbps).max(written / write_gbps);
         let shared =
             (demand.beyond_l2(chip, cache) as f64 / chip.sustained_gbps()).max((read + written) / chip.l2_gbps);
         Self {
             cores,
             launch_us: chip.launch_us(cache, cores),
             memory_us: shared.max(one_core / f64::from(cores)) / 1e3,
-            compute_us: demand.vector_cycles as f64 / chip.clock_mhz / f64::from(cores),
+            compute_us: cycles / chip.clock_mhz / f64::from(cores),
         }
     }
 

@@ -54,9 +54,18 @@ pub struct Stage {
     pub columns: u64,
     pub tile_rows: u64,
     pub tile_columns: u64,
+    /// Of a matrix product: how many terms each result sums, and how many of them a tile holds.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub depth: u64,
+    #[serde(skip_serializing_if = "is_zero")]
+    pub tile_depth: u64,
     pub in_slots: u32,
     pub out_slots: u32,
     pub bypasses_l2: bool,
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
 }
 
 impl Tiling {

@@ -48,6 +48,10 @@ impl Values {
         matches!(self, Self::Edge | Self::Infinite | Self::Nan | Self::Masked)
     }
 
+    pub(crate) fn plants_infinities(self) -> bool {
+        matches!(self, Self::Infinite | Self::Masked)
+    }
+
     pub(crate) fn is_for_floats(self) -> bool {
         matches!(self, Self::Infinite | Self::Nan | Self::Offset | Self::Peaks | Self::Masked)
     }

@@ -8,6 +8,7 @@ use cannbot_spec::Types;
 use super::boundaries::TILES_TO_REUSE;
 use super::classes;
 use super::geometry::{Fit, Geometry};
+use super::products::Sides as ProductSides;
 use super::roles::Roles;
 use crate::host::{Host, Stage, Tiling};
 use crate::suite::{Case, Purpose, Values};
@@ -24,13 +25,14 @@ const MAX_BROADCASTS: usize = 5;
 /// How many sizes one round of the search for a boundary tries.
 const PROBES: u64 = 12;
 
-/// What a stage does with a shape. The first four begin at a boundary.
+/// What a stage does with a shape. The first five begin at a boundary.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Trait {
     Reached,
     TwoCores,
     SplitRows,
     SplitColumns,
+    SplitDepth,
     /// Takes just these branches together.
     Combination,
     RaggedBothWays,
@@ -161,6 +163,9 @@ impl Search<'_> {
             let firsts = [2, 7, 49, 97, 193, 389, 1553, 6211, 24_847, 99_991].into_iter().filter(|_| index == 0);
             let lasts = [1, 2, 8, 16, 31, 64, 200, 1024, 1031, 4099, 8209, 16_411, 32_771, 65_537];
             sizes.extend(firsts.flat_map(|first| lasts.map(|last| geometry.sizes(first, 2, last))));
+            sizes.extend(
+                ProductSides::of(self.host.spec, geometry).filter(|_| index == 0).iter().flat_map(ProductSides::grid),
+            );
             for _ in 0..if index == 0 { RANDOM_CANDIDATES } else { RANDOM_CANDIDATES / 4 } {
                 let shares: Vec<f64> = (0..geometry.count()).map(|_| rng.f64().powi(2)).collect();
                 let bits = rng.f64() * f64::from(MAX_WORK.ilog2()) / shares.iter().sum::<f64>();
@@ -252,6 +257,7 @@ fn traits(stage: &Stage) -> impl Iterator<Item = Trait> + use<> {
         (Trait::TwoCores, stage.cores > 1),
         (Trait::SplitRows, down > 1),
         (Trait::SplitColumns, across > 1),
+        (Trait::SplitDepth, tiles(stage.depth, stage.tile_depth) > 1),
         (Trait::RaggedBothWays, is_ragged && down * across > 1),
         (Trait::ReusesBuffers, down * across > (TILES_TO_REUSE - 1) * stage.cores.max(1)),
     ];

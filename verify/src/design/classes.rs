@@ -5,6 +5,7 @@ use cannbot_spec::{Dim, Shapes, Spec};
 use indexmap::{IndexMap, IndexSet};
 
 use super::geometry::{Fit, Geometry};
+use super::products::Sides;
 use crate::suite::Purpose;
 
 /// A member of a class is shortened until it has no more elements than this, if the spec lets it.
@@ -31,11 +32,13 @@ pub(super) fn geometries(spec: &Spec) -> Vec<Geometry<'_>> {
 
 pub(super) fn classes(spec: &Spec, geometries: &[Geometry<'_>]) -> IndexMap<Purpose, Vec<Shapes>> {
     let mut classes: IndexMap<Purpose, IndexSet<Shapes>> = IndexMap::new();
+    // A product has three sizes to be past a fractal in, and a convolution more.
+    let most = if spec.has_products() { 2 * MAX_WORK } else { MAX_WORK };
     for geometry in geometries {
-        for (class, sizes) in wanted_sizes(geometry) {
-            classes.entry(class).or_default().extend(shortened(geometry, sizes));
+        for (class, sizes) in wanted_sizes(spec, geometry) {
+            classes.entry(class).or_default().extend(shortened(geometry, sizes, most));
         }
-        let Some(base) = shortened(geometry, geometry.sizes(5, 3, 37)) else { continue };
+        let Some(base) = shortened(geometry, geometry.sizes(5, 3, 37), most) else { continue };
         classes.entry(Purpose::Broadcast).or_default().extend(broadcasts(spec, &base));
         let ranks = [(&[2][..], 0), (&[], 1), (&[], Shape::MAX_RANK), (&[2, 1, 3], 0)];
         let ranks = ranks.into_iter().flat_map(|(added, dropped)| reranked(spec, &base, added, dropped));
@@ -45,7 +48,7 @@ pub(super) fn classes(spec: &Spec, geometries: &[Geometry<'_>]) -> IndexMap<Purp
     classes.into_iter().map(|(class, members)| (class, members.into_iter().take(MAX_MEMBERS).collect())).collect()
 }
 
-fn wanted_sizes(geometry: &Geometry<'_>) -> Vec<(Purpose, Vec<u64>)> {
+fn wanted_sizes(spec: &Spec, geometry: &Geometry<'_>) -> Vec<(Purpose, Vec<u64>)> {
     let count = geometry.count();
     let with = |size: usize, value| {
         let mut sizes = geometry.sizes(3, 2, 19);
@@ -55,6 +58,10 @@ fn wanted_sizes(geometry: &Geometry<'_>) -> Vec<(Purpose, Vec<u64>)> {
     let primes = |skipped| SMALL_PRIMES.into_iter().cycle().skip(skipped).take(count).collect();
     let mut wanted: Vec<_> = (0..count).map(|size| (Purpose::Empty, with(size, 0))).collect();
     wanted.extend([(Purpose::Single, vec![1; count]), (Purpose::Small, primes(0)), (Purpose::Small, primes(1))]);
+    if let Some(sides) = Sides::of(spec, geometry) {
+        wanted.extend(sides.classes());
+        return wanted;
+    }
     wanted.extend((0..count).filter(|_| count > 1).map(|size| (Purpose::Small, with(size, 1))));
     // One more or less than a block and a repeat, in each width of element.
     let unaligned = [(13, 5, 33), (7, 3, 65), (17, 9, 15), (3, 7, 127), (9, 2, 257), (33, 11, 9)];
@@ -75,11 +82,11 @@ fn wanted_sizes(geometry: &Geometry<'_>) -> Vec<(Purpose, Vec<u64>)> {
     wanted
 }
 
-fn shortened(geometry: &Geometry<'_>, mut sizes: Vec<u64>) -> Option<Shapes> {
+pub(super) fn shortened(geometry: &Geometry<'_>, mut sizes: Vec<u64>, most: u64) -> Option<Shapes> {
     loop {
         let fit = geometry.fit(&sizes);
         match sizes.iter_mut().max().filter(|longest| **longest > 3) {
-            Some(longest) if fit.as_ref().is_none_or(|fit| fit.work > MAX_WORK) => *longest = (*longest / 2) | 1,
+            Some(longest) if fit.as_ref().is_none_or(|fit| fit.work > most) => *longest = (*longest / 2) | 1,
             _ => return fit.map(|fit| fit.binding.inputs),
         }
     }

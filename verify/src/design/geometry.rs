@@ -1,12 +1,15 @@
 //! The sizes that can vary in a spec's shapes, read off one call that fits.
 
 use cannbot_base::Shape;
+use cannbot_spec::ir::Resolved;
 use cannbot_spec::{Binding, Dim, Shapes, Sizes, Spec, TensorDecl};
 
 /// How far above a wanted size the search for one that fits goes.
 const NEARBY: u64 = 8;
 /// The least value of a size is looked for up to here, and then among the divisors of one that fits.
 const SMALL: u64 = 12;
+/// Of so many equal axes, every subset is tried to find those that must agree.
+const MAX_EQUAL: usize = 10;
 
 #[derive(Debug, Clone, Copy)]
 enum Extent {
@@ -35,7 +38,7 @@ pub(super) struct Geometry<'a> {
 #[derive(Debug, Clone)]
 pub(super) struct Fit {
     pub(super) binding: Binding,
-    /// The elements of its largest tensor or intermediate.
+    /// The elements of its largest tensor or intermediate, or as many as its products cost.
     pub(super) work: u64,
 }
 
@@ -44,7 +47,13 @@ impl Fit {
     pub(super) fn of(spec: &Spec, shapes: &[Shape]) -> Option<Self> {
         let attrs: Vec<f64> = spec.attrs().values().copied().collect();
         let resolved = spec.graph.resolve(shapes, &attrs, &spec.sizes_of(shapes).ok()?.named).ok()?;
-        let work = resolved.shapes.iter().chain(shapes).map(Shape::elements).max()?;
+        let work = resolved
+            .shapes
+            .iter()
+            .chain(shapes)
+            .map(Shape::elements)
+            .max()?
+            .max(super::products::work(spec, &resolved));
         let binding = (work <= super::MAX_DESIGNED_BYTES).then(|| spec.bind(spec.types()[0], shapes).ok())??;
         super::is_affordable(spec, &binding).then_some(Self { binding, work })
     }
@@ -71,8 +80,12 @@ impl<'a> Geometry<'a> {
         for input in order {
             own.inputs[input] = match &spec.inputs[input].pattern {
                 Some(pattern) => pattern.0.iter().flat_map(|dim| own.declared(dim)).collect(),
+                None if spec.has_products() => own.unrelated(example[input].dims(), input == largest || input == 0),
                 None => own.inferred(example[input].dims(), input == largest),
             };
+        }
+        if spec.has_products() {
+            own.tie_equal_sizes();
         }
         let axes = own.inputs[largest].iter().enumerate();
         own.main = axes.filter_map(|(axis, extent)| extent.size().or_else(|| own.size_behind(largest, axis))).collect();
@@ -120,6 +133,54 @@ impl<'a> Geometry<'a> {
         }
         extents.reverse();
         extents
+    }
+
+    fn unrelated(&mut self, dims: &[u64], can_grow_from_one: bool) -> Vec<Extent> {
+        let extent = |&size: &u64| {
+            if size == 1 && !can_grow_from_one {
+                return Extent::One;
+            }
+            self.example.push(size);
+            Extent::Free(self.example.len() - 1)
+        };
+        dims.iter().map(extent).collect()
+    }
+
+    /// The place of a product's axis says nothing of its size. So equal sizes are one only if they must change together.
+    fn tie_equal_sizes(&mut self) {
+        let (count, declared) = (self.count(), self.rest + self.spec.dims.len());
+        let mut leaders: Vec<Option<usize>> = vec![None; count];
+        for size in 0..count {
+            let is_open = |other: &usize| leaders[*other].is_none() && self.example[*other] == self.example[size];
+            let equal: Vec<usize> = (size..count).filter(is_open).collect();
+            if leaders[size].is_some() {
+                continue;
+            }
+            let members = |subset: u32| (0..equal.len()).filter(move |at| subset >> at & 1 == 1).map(|at| equal[at]);
+            let mut subsets: Vec<u32> = (1..1 << equal.len().min(MAX_EQUAL)).step_by(2).collect();
+            subsets.sort_by_key(|subset| subset.count_ones());
+            let tied = subsets
+                .into_iter()
+                .map(|subset| Vec::from_iter(members(subset)))
+                .find(|own| self.doubled(own).is_some());
+            for member in tied.unwrap_or(equal) {
+                leaders[member] = Some(if member < declared { member } else { size });
+            }
+        }
+        let kept: Vec<usize> = (0..count).filter(|&size| leaders[size] == Some(size)).collect();
+        for extent in self.inputs.iter_mut().flatten() {
+            let place = extent.size().and_then(|size| kept.iter().position(|&own| Some(own) == leaders[size]));
+            *extent = place.map_or(*extent, Extent::Free);
+        }
+        self.example = kept.into_iter().map(|size| self.example[size]).collect();
+    }
+
+    /// The example's nodes with some sizes twice as large, if that fits.
+    pub(super) fn doubled(&self, doubled: &[usize]) -> Option<Resolved> {
+        let mut sizes = self.example.clone();
+        doubled.iter().for_each(|&size| sizes[size] *= 2);
+        let attrs: Vec<f64> = self.spec.attrs().values().copied().collect();
+        self.spec.graph.resolve(&self.shapes(&sizes)?, &attrs, self.named(&sizes)).ok()
     }
 
     /// Twice, since one size may have to be a multiple of another.

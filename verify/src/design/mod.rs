@@ -7,6 +7,7 @@ mod coverage;
 mod geometry;
 mod pairwise;
 pub(crate) mod points;
+mod products;
 pub(crate) mod roles;
 mod tensors;
 pub(crate) mod values;
@@ -27,6 +28,7 @@ use crate::suite::{Case, Purpose, Suite, Values};
 const VALUE_CASE_ELEMENTS: u64 = 8191;
 /// A requested shape up to this size is tried with every kind of value.
 const ALL_VALUES_ELEMENTS: u64 = 1 << 18;
+const MAX_DRAWN_WORK: u64 = 1 << 19;
 /// No designed case holds more than this.
 const MAX_DESIGNED_BYTES: u64 = 96 << 20;
 
@@ -121,11 +123,26 @@ fn roles(spec: &Spec, shapes: &[Shape]) -> Roles {
 /// the tiling says of itself.
 pub fn drawn_cases(spec: &Spec, seed: u64) -> Vec<Case> {
     let mut random = fastrand::Rng::with_seed(seed);
+    if spec.has_products() {
+        return drawn_products(spec, &mut random).unwrap_or_default();
+    }
     let shapes = [[random.u64(2..9), random.u64(18..300)], [random.u64(200..300), random.u64(500..700)]];
     let shapes = shapes.into_iter().filter_map(|dims| Shape::new(dims.to_vec()).ok());
     let in_each_dtype =
         |shape: Shape| spec.types().into_iter().filter_map(move |types| case_like(spec, types, &shape, Purpose::Added));
     shapes.flat_map(in_each_dtype).collect()
+}
+
+fn drawn_products(spec: &Spec, random: &mut fastrand::Rng) -> Option<Vec<Case>> {
+    let geometry = classes::geometries(spec).into_iter().next()?;
+    let sides = products::Sides::of(spec, &geometry)?;
+    let small = [1..4, 2..40, 2..40, 2..80, 1..4].map(|range| random.u64(range));
+    let large = [1..3, 260..400, 260..400, 260..600, 1..3].map(|range| random.u64(range));
+    let shapes = [small, large].map(|block| classes::shortened(&geometry, sides.sizes(block), MAX_DRAWN_WORK));
+    let in_each_dtype = |shapes: Shapes| {
+        spec.types().into_iter().filter_map(move |types| affordable(spec, types, shapes.clone(), Purpose::Added))
+    };
+    Some(shapes.into_iter().flatten().flat_map(in_each_dtype).collect())
 }
 
 /// Only a formula says what infinities and NaNs should give, and a range excludes them.
@@ -137,12 +154,19 @@ pub fn value_kinds(spec: &Spec) -> Vec<Values> {
     };
     let combines = || spec.cases_or_default().first().is_some_and(|shapes| roles(spec, shapes).line > 0);
     let (is_formula, has_free) = (spec.reference().is_none(), spec.inputs.iter().any(is_free));
-    let groups: [(&[Values], bool); 5] = [
+    // A factor with -inf all over gives nothing but NaN.
+    let can_mask = || {
+        let Some(roles) = spec.cases_or_default().first().map(|shapes| roles(spec, shapes)) else { return false };
+        let is_term = |(input, role): (_, &roles::Role)| is_free(input) && !role.is_multiplied;
+        !spec.has_products() || (roles.seeks_extreme && spec.inputs.iter().zip(&roles.inputs).any(is_term))
+    };
+    let groups: [(&[Values], bool); 6] = [
         (&[Signed, Large, Tiny], true),
         (&[Edge], is_formula),
         (&[Infinite, Nan], is_formula && has_free),
         (&[Ties], is_staged(spec)),
-        (&[Offset, Peaks, Masked], is_staged(spec) && has_free && combines()),
+        (&[Offset, Peaks], is_staged(spec) && has_free && combines()),
+        (&[Masked], is_staged(spec) && has_free && combines() && can_mask()),
     ];
     groups.into_iter().filter(|(_, applies)| *applies).flat_map(|(kinds, _)| kinds).copied().collect()
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use cannbot_base::{DType, Result};
 use cannbot_spec::ir::resolve::position;
-use cannbot_spec::ir::{Axis, BinaryOp, Combine, Kind, NodeId, Op, Resolved, UnaryOp};
+use cannbot_spec::ir::{Axis, BinaryOp, Combine, Graph, Kind, NodeId, Op, Resolved, UnaryOp};
 use cannbot_spec::{Binding, Spec};
 
 #[derive(Debug, Clone, Copy, Default)]
@@ -16,6 +16,10 @@ pub(crate) struct Role {
     pub(crate) divides_integers: bool,
     /// The most of its elements that are multiplied together.
     pub(crate) factors: u64,
+    /// Whether it is part of a factor of a matrix product or a convolution.
+    pub(crate) is_multiplied: bool,
+    /// The most terms of a sum that it gives the weights of; 0 if the other factor is a set of shares.
+    pub(crate) weighs: u64,
 }
 
 impl Role {
@@ -24,6 +28,8 @@ impl Role {
         self.is_guarded |= other.is_guarded;
         self.divides_integers |= other.divides_integers;
         self.factors = self.factors.max(other.factors);
+        self.is_multiplied |= other.is_multiplied;
+        self.weighs = self.weighs.max(other.weighs);
     }
 }
 
@@ -34,6 +40,7 @@ pub(crate) struct Roles {
     pub(crate) line: u64,
     /// Whether it sums or multiplies many integers, whose partial results must fit 32 bits in any order.
     pub(crate) totals_integers: bool,
+    pub(crate) seeks_extreme: bool,
     /// Whether it looks for the least of some real numbers, and never for the greatest.
     pub(crate) seeks_least: bool,
     /// The formula's constants and attributes, where its branches are likely to change.
@@ -62,6 +69,16 @@ impl Roles {
                     give(source, own);
                     give(index, Role { indexes: Some(length(&resolved, source, axis)), ..Role::default() });
                 }
+                Op::Matmul(a, b) | Op::Conv { x: a, weight: b, .. } => {
+                    let (depth, factor) =
+                        (resolved.depth(id, node.op), Role { is_multiplied: true, ..Role::default() });
+                    roles.line = roles.line.max(depth.max(1));
+                    give(a, factor);
+                    give(b, Role { weighs: if holds_shares(graph, a) { 0 } else { depth }, ..factor });
+                }
+                Op::Binary(BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul, a, b) if own.is_multiplied => {
+                    [a, b].into_iter().for_each(|part| give(part, Role { is_multiplied: true, ..Role::default() }));
+                }
                 _ => {}
             }
             if let Some((combine, operand, count)) = combining(&resolved, id, node.op) {
@@ -74,6 +91,7 @@ impl Roles {
                 }
             }
         }
+        roles.seeks_extreme = extremes.contains(&Combine::Min) || extremes.contains(&Combine::Max);
         roles.seeks_least = extremes.contains(&Combine::Min) && !extremes.contains(&Combine::Max);
         roles.landmarks =
             live.iter().map(|(id, _)| resolved.scalars[id.index()]).filter(|value| value.is_normal()).collect();
@@ -85,6 +103,14 @@ impl Roles {
         let inferred =
             self.inputs[input].indexes.filter(|&length| length > 0).map(|length| -(length as f64)..length as f64);
         Ok(spec.range(&spec.inputs[input], binding)?.or(inferred))
+    }
+}
+
+/// Whether a factor is divided by a tensor, as a softmax is by its sum.
+fn holds_shares(graph: &Graph, id: NodeId) -> bool {
+    match graph[id].op {
+        Op::View(_, a) | Op::Cast(_, a) => holds_shares(graph, a),
+        op => matches!(op, Op::Binary(BinaryOp::Div, _, divisor) if !graph[divisor].uniform),
     }
 }
 

@@ -11,6 +11,10 @@ use crate::suite::{Case, Values};
 
 /// Squares of this size can be summed in float32, and it fits float16.
 const CEILING_IN_TOTALS: f64 = 3e4;
+/// The product of two numbers of this size fits float16.
+const CEILING_IN_PRODUCTS: f64 = 200.0;
+/// With more infinities than one in so many, a product's inputs are too large.
+const OVERFLOW_RARITY: usize = 256;
 /// A product of draws stays within so many powers of two of 1, in any order.
 const PRODUCT_REACH: f64 = 100.0;
 /// With more NaNs than one in so many, ordinary values are outside the formula's domain.
@@ -27,6 +31,8 @@ enum Restraint {
     Unit,
     /// The same floats, and integers all 0.
     Least,
+    /// Floats that are halved so many times.
+    Shrunk(i32),
 }
 
 struct Drawer<'a> {
@@ -36,6 +42,7 @@ struct Drawer<'a> {
     domains: Vec<Domain>,
     /// The input that gets the shape of a row of -inf, an offset or peaks.
     main: Option<usize>,
+    has_products: bool,
 }
 
 /// The freest draw that has an answer, and few NaNs in it unless the case is about those.
@@ -46,11 +53,17 @@ pub(super) fn inputs(
     seed: u64,
 ) -> Result<(Vec<Tensor>, Result<Answer, Fault>)> {
     let roles = Roles::new(spec, binding);
-    let ceiling = if roles.line > 0 { CEILING_IN_TOTALS } else { f64::INFINITY };
+    let has_products = spec.has_products();
+    let ceiling = match roles.line {
+        _ if has_products => CEILING_IN_PRODUCTS,
+        0 => f64::INFINITY,
+        _ => CEILING_IN_TOTALS,
+    };
     let domains = domains(spec, binding, case, &roles, ceiling)?;
     let free =
         || (0..domains.len()).filter(|&input| domains[input].range.is_none() && domains[input].constant.is_none());
     let floats = free().filter(|&input| domains[input].dtype.is_float());
+    let floats = floats.filter(|&input| case.values != Values::Masked || !roles.inputs[input].is_multiplied);
     let main = floats.rev().max_by_key(|&input| binding.inputs[input].elements());
     let count = domains.len();
     let alone =
@@ -58,7 +71,7 @@ pub(super) fn inputs(
     let mut plans: Vec<Vec<Restraint>> = free().take(MAX_SUSPECTS).filter(|_| count > 1).map(alone).collect();
     plans.extend([Restraint::Positive, Restraint::Unit, Restraint::Least].map(|all| vec![all; count]));
 
-    let drawer = Drawer { binding, kind: case.values, roles, domains, main };
+    let drawer = Drawer { binding, kind: case.values, roles, domains, main, has_products };
     let attempt = |plan: &[Restraint]| {
         let mut rng = Rng::with_seed(seed);
         let inputs: Vec<Tensor> = (0..count).map(|input| drawer.tensor(input, plan[input], &mut rng)).collect();
@@ -66,6 +79,9 @@ pub(super) fn inputs(
         (drawer.flaw(&answer), inputs, answer)
     };
     let mut best = attempt(&vec![Restraint::Free; count]);
+    if best.0 == Flaw::Overflow {
+        plans = [2, 4, 6, 9].map(|halvings| vec![Restraint::Shrunk(halvings); count]).into();
+    }
     for plan in plans {
         if best.0 == Flaw::None {
             break;
@@ -78,6 +94,7 @@ pub(super) fn inputs(
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Flaw {
     None,
+    Overflow,
     ManyNans,
     NoAnswer,
 }
@@ -87,10 +104,15 @@ impl Drawer<'_> {
         let has_many_nans = |output: &Tensor| {
             output.dtype().is_float() && output.values().filter(|own| own.is_nan()).count() * NAN_RARITY > output.len()
         };
+        let overflows = |output: &Tensor| {
+            let infinite = || output.values().filter(|own| own.is_infinite()).count();
+            self.has_products && !self.kind.plants_infinities() && infinite() * OVERFLOW_RARITY > output.len()
+        };
         match answer {
             _ if self.kind.is_stray_index() => Flaw::None,
             Ok(Answer { has_wide_integer: true, .. }) | Err(_) => Flaw::NoAnswer,
             Ok(answer) if !self.kind.is_special() && answer.outputs.iter().any(has_many_nans) => Flaw::ManyNans,
+            Ok(answer) if answer.has_wide_factor || answer.outputs.iter().any(overflows) => Flaw::Overflow,
             Ok(_) => Flaw::None,
         }
     }
@@ -110,10 +132,22 @@ impl Drawer<'_> {
         } else if domain.range.is_none() && domain.dtype.is_float() {
             self.plant_specials(&mut tensor, self.main == Some(input), rng);
         }
-        if self.main == Some(input) && restraint == Restraint::Free && role.factors <= 1 {
+        if self.main == Some(input) && matches!(restraint, Restraint::Free | Restraint::Shrunk(_)) && role.factors <= 1
+        {
             self.reshape_values(&mut tensor, rng);
         }
+        let halvings = self.halvings(role, restraint);
+        if halvings > 0 && domain.range.is_none() && domain.dtype.is_float() {
+            (0..tensor.len()).for_each(|at| tensor.set(at, tensor.get(at) * 0.5f64.powi(halvings)));
+        }
         tensor
+    }
+
+    /// Weights shrink with the root of their number, as a model's do. Sums then stay where activations are not flat.
+    fn halvings(&self, role: Role, restraint: Restraint) -> i32 {
+        let is_as_drawn = matches!(self.kind, Values::Tiny | Values::Ties);
+        let for_sum = role.weighs.checked_ilog2().filter(|_| !is_as_drawn).map_or(0, |bits| bits as i32 / 2);
+        for_sum + if let Restraint::Shrunk(halvings) = restraint { halvings } else { 0 }
     }
 
     /// Large and tiny are nearly all true and nearly all false, so that `all` and `any` of a row go both ways.
@@ -156,7 +190,7 @@ impl Drawer<'_> {
             _ if domain.range.is_some() => domain.draw(rng, kind),
             Restraint::Unit => rng.u8(1..=2).into(),
             _ if role.factors > 1 => factor(role, rng),
-            Restraint::Free => domain.draw(rng, kind),
+            Restraint::Free | Restraint::Shrunk(_) => domain.draw(rng, kind),
             Restraint::Positive => domain.draw(rng, kind).abs(),
         };
         if role.divides_integers && domain.dtype.round(value) == 0.0 { 1.0 } else { value }

@@ -25,13 +25,22 @@ pub(crate) struct Domain {
     pub(crate) ceiling: f64,
     /// The default of an input that the case leaves out.
     pub(crate) constant: Option<f64>,
+    /// Whether it is part of a factor of a matrix product or a convolution.
+    pub(crate) is_multiplied: bool,
 }
 
 pub(super) fn domains(spec: &Spec, binding: &Binding, case: &Case, roles: &Roles, ceiling: f64) -> Result<Vec<Domain>> {
     let domain = |(index, input): (usize, &TensorDecl)| {
         let (dtype, range) = (input.element.resolve(binding.types), roles.range(spec, binding, index)?);
         let constant = input.default.filter(|_| case.omitted.contains(&input.name));
-        Ok(Domain { dtype, range, landmarks: roles.landmarks.clone(), ceiling, constant })
+        Ok(Domain {
+            dtype,
+            range,
+            landmarks: roles.landmarks.clone(),
+            ceiling,
+            constant,
+            is_multiplied: roles.inputs[index].is_multiplied,
+        })
     };
     spec.inputs.iter().enumerate().map(domain).collect()
 }
@@ -82,7 +91,8 @@ impl Domain {
             (Values::Tiny, 0..=5) => log_uniform(rng, smallest.max(1e-9), 0.1),
             (Values::Tiny, _) => log_uniform(rng, smallest, 0.1),
             (_, 0..=1) => rng.f64(),
-            (_, 2) => rng.f64() * 2.0 * rng.choice(&self.landmarks).map_or(5.0, |mark| mark.abs().min(largest / 2.0)),
+            // A factor meets no constant, and a few large elements would make a softmax choose one key.
+            (_, 2) if !self.is_multiplied => rng.f64() * 2.0 * rng.choice(&self.landmarks).map_or(5.0, |mark| mark.abs().min(largest / 2.0)),
             _ => rng.f64() * 5.0,
         };
         if rng.bool() { size } else { -size }
@@ -95,7 +105,7 @@ impl Domain {
         let within = |reach: i64| least.max(-reach)..=most.min(reach);
         let value = match kind {
             // Python may use an integer as a count.
-            Values::Large if self.ceiling > 1e3 => {
+            Values::Large if self.ceiling > 1e3 || self.is_multiplied => {
                 rng.i64(within(i64::MAX)) >> if rng.bool() { 0 } else { rng.u32(..most.ilog2().max(1)) }
             }
             Values::Edge => {

@@ -148,7 +148,8 @@ impl Evidence<'_> {
 
     /// For a formula that combines elements, each kind of case is there for one fault.
     fn cause_in_combining(&self, wrong: &[usize]) -> Option<Cause> {
-        let combines = self.has(|op| matches!(op, Op::Reduce(..) | Op::Scan(..) | Op::Window(..) | Op::Scatter { .. }));
+        let combines = self.has(|op| matches!(op, Op::Reduce(..) | Op::Scan(..) | Op::Window(..) | Op::Scatter { .. }))
+            || self.spec.has_products();
         let gaps = || wrong.iter().map(|&at| self.got.get(at) - self.expected.get(at));
         let is_float = self.got.dtype().is_float();
         let mut shares: Vec<f64> = gaps().zip(wrong).map(|(gap, &at)| gap / self.expected.get(at)).collect();
@@ -165,7 +166,7 @@ impl Evidence<'_> {
                 Some(Cause::Rounding)
             }
             _ if !combines => None,
-            Values::Offset => Some(Cause::OnePass),
+            Values::Offset if !self.spec.has_products() => Some(Cause::OnePass),
             Values::Infinite | Values::Nan | Values::Masked if gaps().all(|gap| !gap.is_finite()) => {
                 Some(Cause::SpecialValues)
             }

@@ -4,6 +4,7 @@ mod card;
 pub mod chain;
 mod excerpt;
 mod measured;
+mod products;
 mod repeats;
 mod stopwatch;
 mod sweep;

@@ -87,7 +87,7 @@ pub struct Timing {
     pub gflops: Option<f64>,
     /// Operations a byte.
     pub intensity: Option<f64>,
-    /// On the core that runs longest.
+    /// On the core that runs longest; with cube cores, on the core where each pipe works longest.
     pub busy_us: BTreeMap<Pipe, f64>,
     pub ub_bytes: u64,
     pub workspace_bytes: Option<u64>,
@@ -118,13 +118,14 @@ impl Timing {
                     written_bytes: work.demand.written_bytes.min(written),
                     updated_bytes: work.demand.updated_bytes,
                     vector_cycles: work.demand.vector_cycles.min(count(|core| core.vector_cycles)),
+                    cube_cycles: work.demand.cube_cycles.min(count(|core| core.cube.map_or(0, |cube| cube.cycles))),
                 };
                 bound = Bound::attainable(chip, cache, demand);
             }
         }
 
         let mut busy_us: BTreeMap<Pipe, f64> = BTreeMap::new();
-        for (&pipe, time) in launches.iter().filter_map(LaunchProfile::slowest_core).flat_map(|core| &core.busy_us) {
+        for (pipe, time) in launches.iter().flat_map(pipe_times) {
             *busy_us.entry(pipe).or_default() += time;
         }
         let busiest = busy_us.iter().max_by(|a, b| a.1.total_cmp(b.1));
@@ -238,6 +239,18 @@ impl Timing {
                 "the cube unit is the limit: only a narrower dtype or more cores would help",
                 "瓶颈在矩阵单元：只有改用更窄的数据类型或增加核数才能更快"
             ),
+            "MTE1" => phrase!(
+                "loads into L0 are the limit: use larger and squarer blocks in L0A and L0B",
+                "瓶颈在 L1 到 L0 的搬运：请增大 L0A 和 L0B 的分块，并使其接近方形"
+            ),
+            "FIXPIPE" => phrase!(
+                "writing the results is the limit: sum all of K in L0C, and write long rows in the narrowest dtype",
+                "瓶颈在结果写出：请在 L0C 中累加完整的 K，并以最窄的数据类型按长行写出"
+            ),
+            "MTE2" if self.busy_us.contains_key(&Pipe::Cube) => phrase!(
+                "loads into L1 are the limit: use larger blocks, keep one factor in L1, and order the blocks to reuse L2",
+                "瓶颈在搬入 L1：请增大分块、让一个矩阵常驻 L1，并按复用 L2 的顺序遍历分块"
+            ),
             _ if self.bytes > 0 && self.moved_bytes as f64 > WASTED_TRAFFIC * self.bytes as f64 => {
                 let times = self.moved_bytes as f64 / self.bytes as f64;
                 phrase!(
@@ -253,12 +266,26 @@ impl Timing {
     }
 }
 
-/// A core that is launched and only waits does not count.
+/// Cube cores and vector cores wait for each other, so the one that ends last may have done little.
+fn pipe_times(launch: &LaunchProfile) -> BTreeMap<Pipe, f64> {
+    if launch.cores.iter().all(|core| core.cube.is_none()) {
+        return launch.slowest_core().map(|core| core.busy_us.clone()).unwrap_or_default();
+    }
+    let mut longest: BTreeMap<Pipe, f64> = BTreeMap::new();
+    for (&pipe, &time) in launch.cores.iter().flat_map(|core| &core.busy_us) {
+        longest.entry(pipe).and_modify(|longest| *longest = longest.max(time)).or_insert(time);
+    }
+    longest
+}
+
+/// Of the kind that the busiest core is. A core that is launched and only waits does not count.
 fn working_cores(launch: &LaunchProfile) -> f64 {
-    let loads = || launch.cores.iter().map(|core| core.busy_us.values().copied().fold(0.0, f64::max));
-    match loads().fold(0.0, f64::max) {
+    let load = |core: &CoreProfile| core.busy_us.values().copied().fold(0.0, f64::max);
+    let Some(busiest) = launch.cores.iter().max_by(|a, b| load(a).total_cmp(&load(b))) else { return 0.0 };
+    let alike = launch.cores.iter().filter(|core| core.cube.is_some() == busiest.cube.is_some());
+    match load(busiest) {
         0.0 => launch.cores.len() as f64,
-        most => loads().sum::<f64>() / most,
+        most => alike.map(load).sum::<f64>() / most,
     }
 }
 

@@ -10,6 +10,8 @@ use cannbot_spec::ir::{Axis, BinaryOp, NodeId, Op, Resolved, UnaryOp, View};
 use cannbot_spec::{Binding, Spec};
 use serde::{Deserialize, Serialize};
 
+use super::products::cube_cycles;
+
 /// The multiplications and additions of a polynomial that is good to float32.
 const POLYNOMIAL: f64 = 8.0;
 /// Rounding, an exact product and a correction, beside the division.
@@ -36,7 +38,7 @@ pub struct Work {
     pub basis: Basis,
     /// Its cycles are those of the unit that needs most.
     pub demand: Demand,
-    /// Each primitive of the formula counts once an element, `exp` like `+`.
+    /// Each primitive of the formula counts once an element, `exp` like `+`, and a product twice a term.
     pub flops: Option<u64>,
     /// Every tensor is one run of memory, so the bound can be reached on any shape.
     pub is_flat: bool,
@@ -54,7 +56,7 @@ impl Work {
                 read_bytes: spec.bytes(binding) - written_bytes,
                 written_bytes,
                 updated_bytes,
-                vector_cycles: 0,
+                ..Demand::default()
             };
             return Self { basis: Basis::Tensors, demand, ..Self::default() };
         }
@@ -73,8 +75,13 @@ impl Work {
             sum + call.conversion(id, output.element.resolve(binding.types), total.flops > 0.0)
         });
         let cycles = total.vector.max(total.scalar);
-        let demand =
-            Demand { read_bytes: total.bytes as u64, written_bytes, updated_bytes, vector_cycles: cycles as u64 };
+        let demand = Demand {
+            read_bytes: total.bytes as u64,
+            written_bytes,
+            updated_bytes,
+            vector_cycles: cycles as u64,
+            cube_cycles: total.cube as u64,
+        };
         Self { basis: Basis::Formula, demand, flops: Some(total.flops as u64), is_flat: spec.is_flat() }
     }
 
@@ -83,13 +90,14 @@ impl Work {
     }
 }
 
-/// Bytes read, operations, and cycles of the vector and the scalar unit.
+/// Bytes read, operations, and cycles of each unit.
 #[derive(Default)]
 struct Cost {
     bytes: f64,
     flops: f64,
     vector: f64,
     scalar: f64,
+    cube: f64,
 }
 
 impl Cost {
@@ -98,6 +106,7 @@ impl Cost {
         self.flops += other.flops * share;
         self.vector += other.vector * share;
         self.scalar += other.scalar * share;
+        self.cube += other.cube * share;
     }
 }
 
@@ -218,7 +227,20 @@ impl Call<'_> {
                 let accesses = if is_by_rows(index, moved) { self.distinct(index) } else { moved * SCATTER_ACCESSES };
                 Cost { flops, scalar: accesses * access, ..Cost::default() }
             }
+            Op::Matmul(..) | Op::Conv { .. } => self.product(id, op),
             _ => Cost::default(),
+        }
+    }
+
+    /// On the unit that is faster. Matrices that fill little of a fractal, as a depthwise convolution's, are vector work.
+    fn product(&self, id: NodeId, op: Op) -> Cost {
+        let macs = self.resolved.macs(id, op) as f64;
+        let (flops, vector) = (2.0 * macs, self.instruction("MulAddDst", macs));
+        let operands = self.spec.cube_dtype(id, self.binding.types);
+        let cube = operands.and_then(|dtype| cube_cycles(self.chip, &self.resolved, id, op, dtype));
+        match cube.filter(|cube| cube * f64::from(self.chip.vector_cores) <= vector * f64::from(self.chip.cube_cores)) {
+            Some(cube) => Cost { flops, cube, ..Cost::default() },
+            None => Cost { flops, vector, ..Cost::default() },
         }
     }
 
@@ -301,5 +323,29 @@ mod tests {
         assert!(cycles("cumsum(x, 1)") > 4 * cycles("cumsum(x, 0)"));
         assert!(cycles("scatter(x, 1, j, x)") > 10 * ELEMENTS);
         assert!(cycles("index_add(x, 0, i, x[:N])") < ELEMENTS / 64);
+    }
+
+    #[test]
+    fn a_product_is_bounded_by_the_cube_s_peak_for_its_dtype() {
+        let (chip, side) = (Chip::default(), 8192u64);
+        let work = |dtype: DType, compute: &str, [x, w]: [&[u64]; 2]| {
+            let text = format!(
+                "{{name: t, dtypes: [{dtype}], inputs: {{x: T, w: T}}, outputs: {{y: T}}, cases: [{{x: {x:?}, w: {w:?}}}], \
+                 compute: 'y = {compute}'}}"
+            );
+            let spec = Spec::parse(Source::new("spec", text)).unwrap();
+            Work::of(&spec, &spec.bind(dtype, &spec.cases[0]).unwrap(), &chip)
+        };
+        for dtype in [DType::Float16, DType::Float32, DType::Int8] {
+            let work = work(dtype, "x @ w", [&[side, side]; 2]);
+            let at_peak_us = side.pow(3) as f64 / chip.peak_macs_per_second(dtype).unwrap() * 1e6;
+            let bound = cannbot_base::bound::Bound::attainable(&chip, Default::default(), work.demand);
+            assert!((bound.compute_us / at_peak_us - 1.0).abs() < 1e-6 && bound.cores == chip.cube_cores, "{dtype}");
+            assert_eq!(work.flops, Some(2 * side.pow(3)));
+        }
+        let cube_cycles = |compute, shapes| work(DType::Float16, compute, shapes).demand.cube_cycles;
+        assert_eq!(cube_cycles("conv2d(x, w)", [&[1, 32, 18, 18], &[48, 32, 3, 3]]), 16 * 18 * 3);
+        assert_eq!(cube_cycles("conv1d(x, w, groups=32)", [&[1, 32, 500], &[32, 1, 3]]), 0);
+        assert_eq!(work(DType::Int32, "x @ w", [&[64, 64]; 2]).demand.cube_cycles, 0);
     }
 }
