@@ -65,6 +65,8 @@ impl Tables<'_> {
         Some(json!({
             "schedule": plan.schedule,
             "stages": stages.collect::<Vec<_>>(),
+            "has_cube": plan.stages.iter().any(|stage| stage.schedule == "cube"),
+            "is_cube_only": !plan.stages.is_empty() && plan.stages.iter().all(|stage| stage.schedule == "cube"),
             "has_waves": plan.stages.iter().any(|stage| stage.wave > 1),
             "steps": steps.collect::<Vec<_>>(),
             "variants": plan.variants.iter().map(|variant| self.variant(variant)).collect::<Vec<_>>(),
