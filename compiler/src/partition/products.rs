@@ -71,11 +71,18 @@ pub(super) fn prepared(spec: &Spec) -> Result<Graph> {
 fn without_unit_rows(graph: &mut Graph, product: NodeId) -> Option<NodeId> {
     let op = match graph[product].op {
         Op::Cast(to, a) => Op::Cast(to, without_unit_rows(graph, a)?),
-        Op::Matmul(a, b) => Op::Matmul(without_unit_rows(graph, a)?, b),
-        Op::View(View::Insert(-2), x) => return Some(x),
+        Op::Matmul(a, b) => Op::Matmul(without_inserted_axis(graph, a)?, b),
         _ => return None,
     };
     Some(graph.push(op))
+}
+
+fn without_inserted_axis(graph: &mut Graph, factor: NodeId) -> Option<NodeId> {
+    match graph[factor].op {
+        Op::Cast(to, a) => without_inserted_axis(graph, a).map(|x| graph.push(Op::Cast(to, x))),
+        Op::View(View::Insert(-2), x) => Some(x),
+        _ => None,
+    }
 }
 
 /// A matrix product on the vector unit, for the integers that the Cube unit does not take.

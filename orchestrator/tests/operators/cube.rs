@@ -46,3 +46,12 @@ fn attention_keeps_only_slabs_of_its_scores() {
     let long = timing(&project, "ops/op", "q=1,16384,16 k=1,16384,16 v=1,16384,16");
     assert!(long["workspace_bytes"].as_u64().unwrap() < 16384 * 16384 * 2 / 4, "{long:#}");
 }
+
+#[test]
+fn a_chain_of_products_needs_no_vector_core() {
+    let spec = "{name: op, dtypes: [float16], inputs: {q: 'T[B, D]', k: 'T[B, D, S]', w: 'T[S, N]'}, outputs: {y: T},
+                 cases: [{q: [3, 20], k: [3, 20, 33], w: [33, 5]}], compute: 'y = ((q.unsqueeze(-2) @ k) @ w).squeeze(-2)'}";
+    let project = Project::new();
+    build_in(&project, spec).expect_exit(0);
+    assert!(project.read("ops/op/op_kernel.asc").contains("__mix__(1, 0)"));
+}
