@@ -63,7 +63,7 @@ architectures:
       table_bytes_per_cycle: 32
       load_latency_cycles: 47  # what loads take over that, in the one-core steps of the matmul example
       l1_bytes_per_cycle: 84  # from global memory; fitted on the matmul example on the basic API
-      line_cycles: 3.6  # the least for each cache line that a row touches, from the one-core steps of the matmul example
+      line_cycles: 3.6  # the least for each line that a row touches, from the matmul example's one-core steps
       missed_line_cycles: 4.5  # what a line from memory adds to that; fitted on the example of copies to L1
       fixpipe_elements_per_cycle: 64  # asc-devkit, theoretical throughput
 

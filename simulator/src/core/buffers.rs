@@ -10,11 +10,10 @@ use super::Core;
 use super::pipes::{EVENT_IDS, Event};
 use super::queues::{Queue, Slot};
 use crate::abi::{Args, Kind, LocalView};
-use crate::launch::Team;
 use crate::memory::local::BLOCK;
 use crate::memory::space::Space;
 use crate::sites::SiteId;
-use crate::trouble::{Outcome, trouble, unsupported};
+use crate::trouble::{Outcome, trouble};
 
 /// Values of `TPosition`.
 pub(super) const GM: i64 = 0;
@@ -227,19 +226,6 @@ impl Core {
             self.report(trouble(&UB_OVERFLOW, message, help()).warning());
         }
         self.trace.ub_bytes = self.trace.ub_bytes.max(end as u64);
-        Ok(())
-    }
-
-    /// The vendor's compiler tells from a kernel's instructions where it runs, if it does not say.
-    fn infer_team(&mut self, claimed: Space) -> Outcome {
-        let has_both = if claimed == Space::Ub { self.is_cube() } else { self.trace.ub_bytes > 0 };
-        if !self.knows_team && has_both {
-            return Err(unsupported("a kernel with buffers on both kinds of core that is not declared `__mix__`"));
-        }
-        if !self.knows_team && claimed != Space::Ub {
-            self.join(Team::CUBE);
-            self.knows_team = false;
-        }
         Ok(())
     }
 

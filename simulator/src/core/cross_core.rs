@@ -228,6 +228,11 @@ impl Core {
             [0..vectors, block_vectors, vectors + block..vectors + block + team.cubes]
         };
         let groups = senders.into_iter().enumerate().filter(|(_, senders)| !senders.is_empty());
-        self.receive(&groups.map(|(mode, senders)| (Channel::Flag(mode, id), senders)).collect::<Vec<_>>())
+        let mut groups: Vec<_> = groups.map(|(mode, senders)| (Channel::Flag(mode, id), senders)).collect();
+        // A hang is blamed on the first group. In a mixed block that is most likely the other kind of core.
+        if team.cubes > 0 && team.vectors > 0 {
+            groups.rotate_right(1);
+        }
+        self.receive(&groups)
     }
 }

@@ -11,6 +11,7 @@ mod queues;
 mod scalar;
 mod service;
 mod signals;
+mod team;
 mod transfer;
 
 use std::cell::Cell;
@@ -30,7 +31,6 @@ use crate::hazard::local::LocalHistory;
 use crate::launch::console::Output;
 use crate::launch::{Launch, Pause, Team};
 use crate::memory::local::LocalMemory;
-use crate::memory::space::Space;
 use crate::sites::{Frame, SiteId, Sites};
 use crate::timing::Trace;
 use crate::trouble::{Outcome, Trouble, trouble, unsupported};
@@ -227,44 +227,6 @@ impl Core {
         Ok(0)
     }
 
-    fn join(&mut self, team: Team) {
-        (self.team, self.knows_team) = (team, true);
-        self.launch.team.get_or_init(|| team);
-        if self.is_cube() && self.trace.cube.is_none() {
-            self.trace.cube = Some(Default::default());
-            if !self.skips_data {
-                let bytes = self.launch.layout.end();
-                (self.local, self.history) = (LocalMemory::new(bytes), LocalHistory::new(bytes));
-            }
-            self.prime_pipe();
-        }
-    }
-
-    /// Whether it is the kind of core that has the memory of a call's tensors.
-    fn has_spaces(&self, args: &Args<'_>) -> bool {
-        args.spaces().all(|space| (space != Space::Ub) == self.is_cube())
-    }
-
-    /// As with the vendor's headers, a core skips what only the other kind can do.
-    fn skip(&mut self, args: &Args<'_>) -> Outcome<i64> {
-        if args.spaces().any(|space| space == Space::Ub) && args.spaces().any(|space| space != Space::Ub) {
-            return Err(unsupported("a call on both the Unified Buffer and a buffer of a cube core"));
-        }
-        if self.team.cubes == 0 {
-            let message = format!("`{}` does nothing: its tensors lie on a cube core, and there is none", self.name);
-            self.report(
-                trouble(&INVALID_ARGUMENT, message, "declare the kernel `__cube__` or `__mix__(1, 2)`").warning(),
-            );
-        }
-        Ok(0)
-    }
-
-    fn refuse_vector_work(&self, args: &Args<'_>) -> Outcome<i64> {
-        let Some(space) = args.spaces().next() else { return Ok(0) };
-        let message = format!("`{}` is given a tensor in {space}, which the vector unit cannot reach", self.name);
-        Err(trouble(&INVALID_ARGUMENT, message, "pass the data through global memory to a vector core"))
-    }
-
     fn reset_registers(&mut self) {
         self.cube.reset();
         self.vector.reset_mask();
@@ -289,22 +251,6 @@ impl Core {
             _ => return None,
         };
         Some(answer as i64)
-    }
-
-    fn vector_cores(&self) -> usize {
-        self.launch.blocks * self.team.vectors
-    }
-
-    fn is_cube(&self) -> bool {
-        self.id >= self.vector_cores()
-    }
-
-    /// The block that it belongs to, and its number among that block's cores of its kind.
-    fn place(&self) -> (usize, usize) {
-        match self.id.checked_sub(self.vector_cores()) {
-            Some(block) => (block, 0),
-            None => (self.id / self.team.vectors, self.id % self.team.vectors),
-        }
     }
 
     fn finish(&mut self) {

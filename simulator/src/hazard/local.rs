@@ -76,7 +76,8 @@ impl LocalHistory {
     pub(crate) fn rival(&self, pipe: Pipe, clock: &Clock, access: Access, span: &Range<usize>) -> Option<Rival> {
         let conflicting: &[Access] =
             if access == Access::Write { &[Access::Write, Access::Read] } else { &[Access::Write] };
-        // The compiler orders vector instructions among themselves, `Mmad` has a rule of its own, and the rest run in order.
+        // The compiler orders vector instructions among themselves, and `Mmad` has a rule of its own. Of the rest,
+        // only copies overtake each other.
         let orders_itself = !matches!(pipe, Pipe::Mte2 | Pipe::Mte3);
         for &other in self.users.iter().filter(|&&other| other != pipe || !orders_itself) {
             let finished = clock.finished(other);

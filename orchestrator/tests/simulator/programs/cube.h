@@ -45,7 +45,10 @@ struct Array {
 
 // The part of L1 with this number, and the whole of the other buffers.
 template <typename T>
-__aicore__ inline LocalTensor<T> L1(int number) { return {TPosition::A1, number << 17, (1 << 20) / cannbot::bitsOf<T>}; }
+__aicore__ inline LocalTensor<T> L1(int number)
+{
+    return {TPosition::A1, number << 17, (1 << 20) / cannbot::bitsOf<T>};
+}
 template <typename T>
 __aicore__ inline LocalTensor<T> L0A() { return {TPosition::A2, 0, (1 << 19) / cannbot::bitsOf<T>}; }
 template <typename T>

@@ -76,7 +76,7 @@ impl Core {
         let mut parcel = Parcel { bytes: Vec::with_capacity(rows.count * rows.length), ..Parcel::default() };
         for span in rows.spans() {
             let at = parcel.bytes.len();
-            // SAFETY: the span lies in the allocation. Another core's write at this moment is a race that gets reported.
+            // SAFETY: the span lies in the allocation. Another core's write just now is a race that gets reported.
             parcel.bytes.extend_from_slice(unsafe { std::slice::from_raw_parts(span.start as *const u8, span.len()) });
             for gap in allocation.unwritten(span.clone()) {
                 parcel.origin = Some(self.site);

@@ -39,7 +39,7 @@ impl Strips<'_> {
         &self.bytes[(strip * self.rows + band * ROWS) * BLOCK..][..FRACTAL]
     }
 
-    /// A fractal of the transposed matrix: its rows are the columns from `16 * band`, its columns strip `strip` of rows.
+    /// The same of the transposed matrix, whose rows are this one's columns.
     pub(super) fn transposed(&self, band: usize, strip: usize) -> [u8; FRACTAL] {
         match self.bits {
             4 => self.transposed_nibbles(band, strip),
