@@ -315,5 +315,9 @@ fn derived(spec: &Spec, case: &Case) -> Result<Value> {
     }
     let outputs: IndexMap<_, _> = spec.outputs.iter().map(|output| &output.name).zip(&binding.outputs).collect();
     let dims: IndexMap<_, _> = spec.dims.iter().zip(&binding.sizes.named).collect();
-    Ok(json!({"outputs": outputs, "dims": dims, "ranges": ranges}))
+    let mut derived = json!({"outputs": outputs, "dims": dims, "ranges": ranges});
+    for (input, role) in spec.inputs.iter().zip(&roles.inputs).filter(|(_, role)| role.is_multiplied) {
+        derived["factors"][&input.name] = json!(0.5f64.powi(role.halvings()));
+    }
+    Ok(derived)
 }

@@ -6,10 +6,14 @@ use cannbot_spec::ir::{NodeId, Op, Resolved};
 use super::geometry::Geometry;
 use crate::suite::Purpose;
 
-/// So many multiply-accumulates cost the reference and the simulator about as much as one element.
-const MACS_PER_ELEMENT: u64 = 256;
-/// And so do so many elements of a convolution's unfolded image, which are only copied.
-const UNFOLDED_PER_ELEMENT: u64 = 4;
+/// The rows and the columns that the Cube unit multiplies at once.
+const FRACTAL: u64 = 16;
+/// What the simulator spends, in the time of one element: on a product of two fractals, on unfolding a fractal of an
+/// image, and on starting a tap and a matrix.
+const PER_PRODUCT: f64 = 16.0;
+const PER_UNFOLDING: f64 = 64.0;
+const PER_TAP: f64 = 128.0;
+const PER_MATRIX: f64 = 512.0;
 
 /// A value for each [`Side`], in its order.
 pub(super) type Block = [u64; 5];
@@ -54,13 +58,23 @@ const SIDES: [Side; 5] = [Side::Batch, Side::Rows, Side::Columns, Side::Depth, S
 /// What the products of a call cost, as a number of elements.
 pub(super) fn work(spec: &Spec, resolved: &Resolved) -> u64 {
     let cost = |id: NodeId, op: Op| {
-        let filters = match op {
-            Op::Conv { weight, groups, .. } => resolved.dims(weight)[0] / resolved.scalars[groups.index()] as u64,
-            _ => MACS_PER_ELEMENT,
+        let [batch, rows, columns, depth, taps] = block(resolved, id, op)?;
+        let (groups, columns, depth, unfolding) = match op {
+            Op::Conv { conv, groups, .. } => match resolved.scalars[groups.index()] as u64 {
+                groups if conv.transposed => (groups, columns, depth / groups, PER_UNFOLDING),
+                groups => (groups, columns / groups, depth, PER_UNFOLDING),
+            },
+            _ => (1, columns, depth, 0.0),
         };
-        resolved.macs(id, op) / (filters * UNFOLDED_PER_ELEMENT).clamp(1, MACS_PER_ELEMENT)
+        let [rows, columns, depth] = [rows, columns, depth].map(|size| size.div_ceil(FRACTAL) as f64);
+        let each = PER_TAP + rows * depth * (unfolding + columns * PER_PRODUCT);
+        // One channel by one is vector work, on whole rows.
+        let is_depthwise = groups > 1 && groups == resolved.dims(id)[1];
+        let each = if is_depthwise { rows * PER_PRODUCT / 4.0 } else { each };
+        let starts = if is_depthwise { 0.0 } else { PER_MATRIX };
+        Some(batch as f64 * groups as f64 * (starts + taps as f64 * each))
     };
-    spec.graph.live_nodes().map(|(id, node)| cost(id, node.op)).fold(0, u64::saturating_add)
+    spec.graph.live_nodes().filter_map(|(id, node)| cost(id, node.op)).sum::<f64>() as u64
 }
 
 fn block(resolved: &Resolved, id: NodeId, op: Op) -> Option<Block> {

@@ -23,6 +23,11 @@ pub(crate) struct Role {
 }
 
 impl Role {
+    /// Weights shrink with the root of their number, as a model's do. Sums then stay where activations are not flat.
+    pub(crate) fn halvings(self) -> i32 {
+        self.weighs.checked_ilog2().map_or(0, |bits| bits as i32 / 2)
+    }
+
     fn join(&mut self, other: Self) {
         self.indexes = self.indexes.into_iter().chain(other.indexes).min();
         self.is_guarded |= other.is_guarded;

@@ -143,10 +143,9 @@ impl Drawer<'_> {
         tensor
     }
 
-    /// Weights shrink with the root of their number, as a model's do. Sums then stay where activations are not flat.
     fn halvings(&self, role: Role, restraint: Restraint) -> i32 {
         let is_as_drawn = matches!(self.kind, Values::Tiny | Values::Ties);
-        let for_sum = role.weighs.checked_ilog2().filter(|_| !is_as_drawn).map_or(0, |bits| bits as i32 / 2);
+        let for_sum = if is_as_drawn { 0 } else { role.halvings() };
         for_sum + if let Restraint::Shrunk(halvings) = restraint { halvings } else { 0 }
     }
 

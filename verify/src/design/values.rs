@@ -92,7 +92,9 @@ impl Domain {
             (Values::Tiny, _) => log_uniform(rng, smallest, 0.1),
             (_, 0..=1) => rng.f64(),
             // A factor meets no constant, and a few large elements would make a softmax choose one key.
-            (_, 2) if !self.is_multiplied => rng.f64() * 2.0 * rng.choice(&self.landmarks).map_or(5.0, |mark| mark.abs().min(largest / 2.0)),
+            (_, 2) if !self.is_multiplied => {
+                rng.f64() * 2.0 * rng.choice(&self.landmarks).map_or(5.0, |mark| mark.abs().min(largest / 2.0))
+            }
             _ => rng.f64() * 5.0,
         };
         if rng.bool() { size } else { -size }

@@ -232,9 +232,12 @@ fn small_copies<'a>(subject: &Subject<'a>, report: &mut Report<'a>) -> Phrase {
 }
 
 fn barriers<'a>(subject: &Subject<'a>, report: &mut Report<'a>) -> Phrase {
-    for (_, call) in subject.device_calls().filter(|(_, call)| matches!(call.name, "PipeBarrier" | "pipe_barrier")) {
+    for (trace, call) in subject.device_calls().filter(|(_, call)| matches!(call.name, "PipeBarrier" | "pipe_barrier"))
+    {
         report.look_at(call.node);
-        if is_full_barrier(call) && repeats_more_than(call, FEW_TILES) {
+        // Where all cores meet on each pass, every pipe is drained anyway.
+        let cores_meet = || trace.named("SyncAll").any(|meeting| meeting.enclosing_loop() == call.enclosing_loop());
+        if is_full_barrier(call) && repeats_more_than(call, FEW_TILES) && !cores_meet() {
             let help = "order only the two pipes concerned, with a TQue or with SetFlag and WaitFlag";
             report.flag(call.node, "this barrier drains every pipe on each pass of a loop", help);
         }

@@ -83,6 +83,13 @@ fn anything_that_may_order_the_pipes_is_trusted() {
 }
 
 #[test]
+fn a_barrier_costs_nothing_where_all_cores_meet() {
+    let barrier = |rest: &str| format!("for (int i = 0; i < n; ++i) {{ PipeBarrier<PIPE_ALL>(); {rest} }}");
+    assert_quiet("full-barrier-in-loop", &[&barrier("SyncAll<false>();")]);
+    assert_ne!(findings(&kernel(&format!("SyncAll(); {}", barrier(""))), "full-barrier-in-loop"), []);
+}
+
+#[test]
 fn only_buffers_that_live_together_in_the_unified_buffer_add_up() {
     assert_quiet(
         "buffers-too-large",
