@@ -12,7 +12,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use crate::rig::DeviceChoice;
+use crate::rig::{DeviceChoice, Rig};
 
 const FORMAT: u32 = 1;
 const FILE_NAME: &str = "cannbot.yaml";
@@ -196,6 +196,11 @@ impl Settings {
     /// The chip that the user named: the one `given` in a flag or a request, else that of the settings files.
     pub(crate) fn named_chip(&self, given: Option<Chip>) -> Result<Option<Chip>> {
         given.map(Ok).or_else(|| self.soc.as_deref().map(Chip::named)).transpose()
+    }
+
+    /// The chip that is `wanted`, else that of the rig's card, else [`Self::chip`].
+    pub(crate) fn chip_for(&self, wanted: Option<Chip>, rig: Option<&Rig>) -> Result<Chip> {
+        wanted.or_else(|| rig?.chip()).map_or_else(|| self.chip(), Ok)
     }
 
     /// The chip of the settings files, else the detected one, else the default.

@@ -8,7 +8,7 @@ use cannbot_base::profile::LaunchProfile;
 use cannbot_base::rules::gates::{BAD_TILING_REPORT, MISSING_OUTPUT, OUTPUT_NOT_FROM_KERNEL};
 use cannbot_base::rules::process::NONZERO_EXIT;
 use cannbot_base::{DType, Error, Finding, Result, Shape, Tensor};
-use cannbot_device::npu::Slot;
+use cannbot_device::npu::{EXIT_REFUSED, Slot};
 use cannbot_device::sim::{Limits, Program, RunOptions};
 use cannbot_spec::{Binding, Spec};
 use serde::{Deserialize, Serialize};
@@ -20,7 +20,6 @@ use crate::suite::Case;
 const TIME_PER_GIB: Duration = Duration::from_secs(600);
 /// Keeps a command line well within the system's limit.
 const SHAPES_PER_PROCESS: usize = 512;
-const EXIT_REFUSED: i32 = 2;
 
 /// What the host prints for `--describe`. The lengths count elements of the flattened first output.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]

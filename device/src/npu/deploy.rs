@@ -23,7 +23,8 @@ pub(super) const CALL: &str = "call";
 const BUILD_LIMIT: Duration = Duration::from_secs(1800);
 const TIME_TO_SETTLE: Duration = Duration::from_secs(5);
 const MAX_ERRORS: usize = 10;
-pub(super) const EXIT_REFUSED: i32 = 2;
+/// How an operator's host ends if it does not take its arguments.
+pub const EXIT_REFUSED: i32 = 2;
 /// A failure of these comes before any kernel, whatever its code.
 const SETTING_UP: [&str; 5] =
     ["aclInit", "aclrtSetDevice", "aclrtCreateStream", "aclrtMalloc", "aclGetDeviceCapability"];

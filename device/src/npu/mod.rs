@@ -15,7 +15,7 @@ mod tests;
 mod versions;
 
 pub use self::cards::Card;
-pub use self::deploy::{Deployed, Package, Slot};
+pub use self::deploy::{Deployed, EXIT_REFUSED, Package, Slot};
 pub use self::place::Place;
 pub use self::profiler::Sampling;
 pub use self::station::Station;

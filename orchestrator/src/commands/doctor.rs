@@ -62,7 +62,7 @@ pub(crate) fn run(args: &Args, context: &Context) -> Result<Outcome> {
         Compiler::find()?;
     }
     let rig = rig.map_or(Ok(None), |rig| rig.accept(wanted.as_ref()))?;
-    let chip = rig.as_ref().and_then(Rig::chip).or(wanted).map_or_else(|| settings.chip(), Ok)?;
+    let chip = settings.chip_for(wanted, rig.as_ref())?;
     let beyond = match &rig {
         Some(rig) if rig.runs() => {
             rig.survey.require(Need::Profile)?;

@@ -116,7 +116,7 @@ pub(super) fn prepare<'a>(order: Order, settings: &Settings, context: &'a Contex
     }
     let wanted = settings.named_chip(chip)?;
     let rig = Rig::open(&settings.device, wanted.as_ref(), &context.cancel)?;
-    let chip = wanted.or_else(|| rig.as_ref()?.chip()).map_or_else(|| settings.chip(), Ok)?;
+    let chip = settings.chip_for(wanted, rig.as_ref())?;
     let draft = Draft { spec, origin, reference: order.reference, out: order.out, force: order.force, staging: None };
     let state = State::new(brief, &toolkit.workflow.name, &chip);
     let job = Job::new(context, toolkit, chip, state, Some(draft), None, rig);

@@ -86,7 +86,7 @@ pub(crate) fn run(args: &Args, context: &Context) -> Result<Outcome> {
     let wanted = settings.named_chip(args.making.soc.named()?)?;
     let opened = Rig::open(&settings.device, wanted.as_ref(), &context.cancel);
     let rig = opened.as_ref().ok().and_then(Option::as_ref);
-    let chip = wanted.or_else(|| rig?.chip()).map_or_else(|| settings.chip(), Ok)?;
+    let chip = settings.chip_for(wanted, rig)?;
     let circumstances = circumstances(args, &settings, &chip);
     let planner =
         Planner { args, settings: &settings, catalog: Catalog::load(&overrides)?, out, circumstances, made, rig };
