@@ -19,16 +19,21 @@ function(ascendc_include_directories)
 endfunction()
 ";
 
-/// A sum over everything makes the cores wait for each other.
-const SPEC: &str = "{name: op, dtypes: [bfloat16, float32], inputs: {x: 'T[...]'}, outputs: {y: T}, compute: y = x - sum(x), cases: [{x: [9000]}]}";
+const SPEC: &str = "{name: op, dtypes: [bfloat16, float32], inputs: {x: 'T[N]'}, outputs: {y: T}, compute: y = x - TOTAL, cases: [{x: [9000]}]}";
 
 #[test]
 fn the_same_kernel_source_runs_behind_plain_entries() {
+    // A sum over everything makes the cores wait for each other.
+    runs_behind_plain_entries("sum(x)", "KERNEL_TYPE_MIX_AIV_1_0", "-89998 -89999 -90000");
+    runs_behind_plain_entries("x @ x", "KERNEL_TYPE_MIX_AIC_1_2", "-149998 -149999 -150000");
+}
+
+fn runs_behind_plain_entries(total: &str, task_type: &str, last_results: &str) {
     if !available("CMake", Command::new("cmake").arg("--version")) {
         return;
     }
     let project = Project::new();
-    project.write("spec.yaml", SPEC);
+    project.write("spec.yaml", SPEC.replace("TOTAL", total));
     project.run(&["run", "--spec", "spec.yaml", "--skeleton"]).expect_exit(1);
     let spec = cannbot_spec::Spec::read(&project.path("spec.yaml")).unwrap();
     let templates = cannbot_compiler::Templates::load(&cannbot_base::data::Overrides::none()).unwrap();
@@ -40,7 +45,7 @@ fn the_same_kernel_source_runs_behind_plain_entries() {
     let configured =
         project.command("cmake").env("ASCEND_HOME_PATH", project.path("cann")).args(configure).output().unwrap();
     assert!(configured.status.success(), "{}", String::from_utf8_lossy(&configured.stderr));
-    assert!(project.read("build/op_kernel_bfloat16.cpp").contains("KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_MIX_AIV_1_0)"));
+    assert!(project.read("build/op_kernel_bfloat16.cpp").contains(&format!("KERNEL_TASK_TYPE_DEFAULT({task_type})")));
 
     // One program can hold only one entry, so both launchers start the one that is called.
     for dtype in ["bfloat16", "float32"] {
@@ -57,5 +62,5 @@ fn the_same_kernel_source_runs_behind_plain_entries() {
     project.run(&Vec::from_iter(call.split(' '))).expect_exit(0);
     let y = std::fs::read(project.path("y.bin")).unwrap();
     let last = y.rchunks(4).take(3).map(|bytes| f32::from_le_bytes(bytes.try_into().unwrap()));
-    assert_eq!(text::join(last, " "), "-89998 -89999 -90000");
+    assert_eq!(text::join(last, " "), last_results);
 }
