@@ -47,8 +47,12 @@ pub(super) fn search(job: &mut Job<'_>) -> Result<()> {
 
 /// The requested cases that are far enough from their bounds, and that no search has seen.
 fn cases_with_room(job: &Job<'_>) -> Result<Vec<Case>> {
-    let Some(verification) = &job.state.evidence.verification else { return Ok(Vec::new()) };
-    let timings = performance::assess(&job.operator()?.spec, &job.chip, verification)?.timings;
+    // A product's tiling is a search already, and one setting cannot suit both it and the vector stages.
+    let spec = &job.operator()?.spec;
+    let Some(verification) = job.state.evidence.verification.as_ref().filter(|_| !spec.has_products()) else {
+        return Ok(Vec::new());
+    };
+    let timings = performance::assess(spec, &job.chip, verification)?.timings;
     let with_room = timings.iter().filter(|timing| LEAST_ROOM.is_reached(timing.duration_us, timing.bound_us));
     let mut cases = Suite::default();
     cases.extend(with_room.filter_map(Timing::case).filter(|case| !job.state.tuned.iter().any(|old| old.is_for(case))));
