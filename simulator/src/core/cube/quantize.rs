@@ -17,8 +17,11 @@ pub(super) enum Scales {
     ByColumn,
 }
 
+/// From a type in L0C to the type that is stored.
+type Pair = (Element, Element);
+
 /// In the order of `QuantMode_t`, each with the pairs of types that it converts.
-const MODES: [(&str, Scales, &[(Element, Element)]); 9] = [
+const MODES: [(&str, Scales, &[Pair]); 9] = [
     ("NoQuant", Scales::None, &[(F32, F32), (I32, I32)]),
     ("F322F16", Scales::None, &[(F32, F16)]),
     ("F322BF16", Scales::None, &[(F32, BF16)]),
