@@ -47,7 +47,7 @@ impl Bound {
         let cores = cores.clamp(1, if has_cube { chip.cube_cores } else { chip.vector_cores });
         let vectors = f64::from(if has_cube { chip.vector_cores / chip.cube_cores } else { 1 });
         let cube_gbps = |bytes_per_cycle: f64| if has_cube { bytes_per_cycle * chip.clock_mhz / 1e3 } else { 0.0 };
-        let read_gbps = vectors * chip.core.core_read_gbps + cube_gbps(chip.core.cube.l1_bytes_per_cycle as f64);
+        let read_gbps = vectors * chip.core.core_read_gbps + cube_gbps(chip.core.cube.l1_bytes_per_cycle);
         let write_gbps =
             vectors * chip.core.core_write_gbps + cube_gbps(chip.core.cube.fixpipe_elements_per_cycle as f64 * 4.0);
         let cycles = (demand.vector_cycles as f64 / vectors).max(demand.cube_cycles as f64);

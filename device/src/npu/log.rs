@@ -33,7 +33,7 @@ const CAUSES: [(&[&str], &str); 11] = [
     (&["not aligned", "unaligned"], "a local operand is off a 32-byte boundary"),
     (
         &["scalar to access", "scalar to read/write"],
-        "GetValue or SetValue is out of range, or the buffers exceed a core's local memory",
+        "GetValue or SetValue is out of range, or the buffers exceed the Unified Buffer",
     ),
     (
         &["UB is out of", "UB access address overflow"],
