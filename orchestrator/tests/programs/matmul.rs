@@ -29,7 +29,7 @@ fn sums_policies_callbacks_and_scales_on_a_cube_core() {
 
 #[test]
 fn a_cube_core_serves_its_vector_cores() {
-    all_checks_hold(include_str!("matmul/mixed.asc"), 7);
+    all_checks_hold(include_str!("matmul/mixed.asc"), 8);
 }
 
 #[test]

@@ -128,7 +128,22 @@ CANNBOT_FN void AscendDequant(const LocalTensor<T>& dst, const LocalTensor<int32
     } else {
         factors = room.Reading(scale);
     }
-    for (int64_t row = 0; row < shape.m && RowsAreAligned<int32_t>("AscendDequant", shape.n); ++row) {
+    if (!RowsAreAligned<int32_t>("AscendDequant", shape.n)) {
+        return;
+    }
+    // Where each row can be one repeat, a strip of columns takes two instructions.
+    if constexpr (std::is_same<T, float>::value) {
+        const int64_t pitch = shape.n / perBlock<T>;
+        if (pitch <= maxRepeats && shape.m <= maxRepeats && count < shape.m * perRepeat<T>) {
+            for (int64_t at = 0; at < count; at += perRepeat<T>) {
+                const int64_t lanes = Least(count - at, perRepeat<T>);
+                Cast(dst[at], src[at], RoundMode::CAST_RINT, lanes, shape.m, {1, 1, pitch, pitch});
+                Mul(dst[at], dst[at], factors.tensor[at], lanes, shape.m, {1, 1, 1, pitch, pitch, 0});
+            }
+            return;
+        }
+    }
+    for (int64_t row = 0; row < shape.m; ++row) {
         values.Reading(src[row * shape.n]).Mul(factors).Store(dst[row * RoundUp(shape.n, perBlock<T>)]);
     }
 }

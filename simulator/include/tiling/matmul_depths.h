@@ -51,8 +51,11 @@ CANNBOT_CONSTEXPR bool PlanDepths(Tiling& tiling, Storage storageA, Storage stor
         swept.Stream(kBlocks, room - stillRow);
         still.Hold(kBlocks, room - swept.Bytes());
     } else {
-        a.Stream(kBlocks, Least(RoundUp(room / 2, 1024), room - b.blockBytes));
-        b.Stream(kBlocks, room - a.Bytes());
+        // A longer step gives longer copies only to an operand whose rows run along K, so that one chooses first.
+        Share& first = storageB.kIsRows ? a : b;
+        Share& second = storageB.kIsRows ? b : a;
+        first.Stream(kBlocks, Least(RoundUp(room / 2, 1024), room - second.blockBytes));
+        second.Stream(kBlocks, room - first.Bytes());
         // The MDL template wants one operand's number of steps to divide the other's.
         const int64_t stepsA = Parts(kBlocks, a.stepK), stepsB = Parts(kBlocks, b.stepK);
         if (Most(stepsA, stepsB) % Least(stepsA, stepsB) != 0) {

@@ -108,7 +108,10 @@ pub(super) fn missing_name(error: &str) -> Option<&str> {
     let (complaint, suggestion) = error.split_once("; did you mean").unwrap_or((error, ""));
     let path = UNKNOWN_NAME.captures(complaint)?.iter().skip(1).flatten().next()?.as_str();
     let name = path.rsplit("::").next()?;
-    let is_real = if NAMESPACES.iter().any(|namespace| complaint.contains(namespace)) {
+    let is_real = if name.starts_with("Matmul") && OUR_WORDS.contains(name) {
+        // The program lacks an include.
+        false
+    } else if NAMESPACES.iter().any(|namespace| complaint.contains(namespace)) {
         NAMES["declared"].contains(name) || NAMES["members"].contains(name)
     } else if NAMES["declared"].contains(name) {
         // Otherwise the program lacks a namespace or an include.
@@ -129,9 +132,10 @@ mod tests {
     fn real_names_are_told_from_typos() {
         let errors = [
             ("'Hccl' is not a member of 'AscendC'", Some("Hccl")),
-            ("'Matmul' in namespace 'AscendC' does not name a template type", Some("Matmul")),
+            ("'Matmul' in namespace 'AscendC' does not name a template type", None),
+            ("'SparseMatmulType' is not a member of 'AscendC'", Some("SparseMatmulType")),
             ("no template named 'Hccl' in namespace 'AscendC'", Some("Hccl")),
-            ("unknown type name 'TCubeTiling'", Some("TCubeTiling")),
+            ("unknown type name 'Mc2InitTiling'", Some("Mc2InitTiling")),
             ("'aclnnAddGetWorkspaceSize' was not declared in this scope", Some("aclnnAddGetWorkspaceSize")),
             ("'aclrtMaloc' was not declared in this scope; did you mean 'aclrtMalloc'?", None),
             ("'Sigmod' is not a member of 'AscendC'; did you mean 'Sigmoid'?", None),

@@ -79,7 +79,8 @@ CANNBOT_FN bool CheckSide(const Job& job, const Side& side)
     const Storage& storage = side.storage;
     const int64_t baseWidth = storage.kIsRows ? side.base : job.tiling.baseK,
                   width = storage.kIsRows ? side.length : job.tiling.singleCoreK;
-    const int64_t kUnit = storage.kIsRows ? fractalRows : storage.C0();
+    // The docs ask for 16 where float is turned, and the vendor's own tilings have 8.
+    const int64_t kUnit = storage.kIsRows ? Least(fractalRows, storage.C0()) : storage.C0();
     if (!Require(side.matrix.view.address != 0 || side.matrix.copy != nullptr, "call SetTensorA and SetTensorB first",
                  "Matmul is run without one of its matrices") ||
         !Require(job.tiling.baseK % kUnit == 0 || job.KBlocks() == 1, "round baseK to a multiple of it",
@@ -118,6 +119,8 @@ CANNBOT_FN bool CheckProduct(const Job& job)
            CheckSide(job, SideA(job, bitsOf<T>)) && CheckSide(job, SideB(job, bitsOf<T>)) &&
            Require(bitsOf<T> > 4 || !job.a.isTransposed, "transpose it beforehand",
                    "Matmul cannot transpose an int4b_t A") &&
+           Require(!job.hasBias || !job.config.isPartialOutput, "add the bias to the sum of the parts",
+                   "Matmul with isPartialOutput takes no bias") &&
            Require(!job.hasBias || t.isBias, "call EnableBias(true) before GetTiling",
                    "Matmul is given a bias, and its tiling has no isBias") &&
            Require(!job.hasBias || t.baseN * sumBytes <= biasTableBytes, "make baseN smaller",

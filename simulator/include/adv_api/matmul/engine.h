@@ -77,6 +77,9 @@ public:
     }
 
 private:
+    // The copy into the bias table counts in these.
+    static constexpr int64_t biasBurst = 64;
+
     // What decides which bytes each mark guards.
     struct Layout {
         int64_t start, slotA, startOfB, slotB, end, halves, sumBytes;
@@ -88,7 +91,7 @@ private:
         const Side sideA = SideA(job, bitsOf<T>), sideB = SideB(job, bitsOf<T>);
         const int64_t start = Call("FreeL1"), startOfB = start + a.Begin(job, sideA),
                       startOfBias = startOfB + b.Begin(job, sideB);
-        const int64_t startOfScales = startOfBias + (job.hasBias ? t.baseN * sizeof(Bias) : 0);
+        const int64_t startOfScales = startOfBias + (job.hasBias ? RoundUp(t.baseN * sizeof(Bias), biasBurst) : 0);
         const int64_t end = startOfScales + (job.hasScales ? t.baseN * sizeof(uint64_t) : 0);
         if (!Require(end <= l1Bytes, "make the depths smaller",
                      "Matmul's depthA1 and depthB1 need L1 up to byte %ld, and it holds %ld", end, l1Bytes)) {
@@ -182,7 +185,7 @@ private:
         Order(PIPE_MTE2, PIPE_MTE1);
         Await(PIPE_MTE1, markBiasTable);
         AscendC::DataCopy(In<Sum<T>>(biasTable), In<Bias>(biasInL1),
-                          AscendC::DataCopyParams(1, Parts(job.Width(tile) * sizeof(Bias), 64), 0, 0));
+                          AscendC::DataCopyParams(1, Parts(job.Width(tile) * sizeof(Bias), biasBurst), 0, 0));
         Signal(PIPE_MTE1, markBiasL1);
     }
 

@@ -123,12 +123,12 @@ public:
                                   uint32_t strideA = 0, uint32_t strideB = 0, uint32_t = 0, bool accumulates = false,
                                   uint8_t atomic = 0)
     {
-        const cannbot::mm::Batch batch{batchA,     batchB, strideA, strideB, {this->workspace, atomic, isSequential},
-                                       accumulates};
+        const cannbot::mm::Output output{this->workspace, atomic, isSequential};
+        cannbot::mm::Batch batch{batchA, batchB, strideA, strideB, output, accumulates};
         bool isRun = HasWorkspace() && cannbot::mm::Require(this->settings.isNBatch, "set isNBatch in the MatmulConfig",
                                                             "IterateNBatch does nothing under this template");
-        for (uint32_t round = 0; round < rounds && isRun; ++round) {
-            isRun = this->ComputeBatch(batch, round);
+        for (; batch.round < rounds && isRun; ++batch.round) {
+            isRun = this->ComputeBatch(batch);
         }
         Finish(isRun, sync, willWait);
     }

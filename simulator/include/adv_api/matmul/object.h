@@ -1,5 +1,6 @@
 // What a Matmul object does on whichever core owns it: it gathers a job, checks it, and counts through its tiles.
 #pragma once
+#include "adv_api/matmul/batch.h"
 #include "adv_api/matmul/checks.h"
 #include "adv_api/matmul/constant_tiling.h"
 #include "adv_api/matmul/engine.h"
@@ -19,28 +20,6 @@
     }
 
 namespace cannbot::mm {
-
-// How one operand's matrices of a batch lie, in elements.
-struct BatchStrides {
-    int64_t matrix, row;
-};
-
-CANNBOT_FN BatchStrides StridesOf(LayoutMode layout, int64_t b, int64_t n, int64_t g, int64_t d, int64_t rows,
-                                  int64_t columns)
-{
-    if (layout == LayoutMode::BSNGD || layout == LayoutMode::SBNGD) {
-        return {d, (layout == LayoutMode::SBNGD ? b : 1) * n * g * d};
-    }
-    return {rows * columns, columns};
-}
-
-struct Batch {
-    int64_t countA, countB;
-    // From one matrix to the next, where the layout's own distance does not hold.
-    int64_t strideA, strideB;
-    Output output;
-    bool accumulates;
-};
 
 // `Self` has the cube core run a command, through `Submit(job, command)`.
 template <typename Self, typename A, typename B, typename C, typename Bias, const auto& config, typename Callbacks,
@@ -213,43 +192,13 @@ protected:
         return true;
     }
 
-    // Runs the products of a batch one after another. The batches before it, `round` of them, are passed over.
-    CANNBOT_FN bool ComputeBatch(const Batch& batch, int64_t round = 0)
+    // Runs the products of a batch one after another.
+    CANNBOT_FN bool ComputeBatch(const Batch& batch)
     {
-        const TCubeTiling& t = job.tiling;
-        const int64_t count = Most(batch.countA, batch.countB), fewer = Least(batch.countA, batch.countB);
-        if (!Require(A::layout != LayoutMode::NONE && A::layout == B::layout,
-                     "give both the same LayoutMode in MatmulType", "a batch of Matmul needs one layout for A and B") ||
-            !Require(fewer > 0 && count % fewer == 0, "make one a multiple of the other",
-                     "a batch of Matmul has %ld matrices of A and %ld of B", batch.countA, batch.countB)) {
-            return false;
-        }
-        RefuseOtherBatches(batch);
-        const int64_t m = t.singleCoreM, n = t.singleCoreN, k = t.singleCoreK;
-        const bool turnsA = job.a.isTransposed, turnsB = job.b.isTransposed;
-        const BatchStrides a = StridesOf(A::layout, t.ALayoutInfoB, t.ALayoutInfoN, t.ALayoutInfoG, t.ALayoutInfoD,
-                                         turnsA ? k : m, turnsA ? m : k);
-        const BatchStrides b = StridesOf(B::layout, t.BLayoutInfoB, t.BLayoutInfoN, t.BLayoutInfoG, t.BLayoutInfoD,
-                                         turnsB ? n : k, turnsB ? k : n);
-        const BatchStrides c =
-            StridesOf(C::layout, t.CLayoutInfoB, t.CLayoutInfoN, t.CLayoutInfoG, t.CLayoutInfoS2, m, n);
-        Job product = job;
-        (turnsA ? product.tiling.M : product.tiling.Ka) = a.row;
-        (turnsB ? product.tiling.Kb : product.tiling.N) = b.row;
-        product.widthOfC = c.row;
-        Output output = batch.output;
-        bool isRun = true;
-        for (int64_t index = 0; index < count && isRun; ++index) {
-            const int64_t inA = index / (count / batch.countA), inB = index / (count / batch.countB),
-                          place = round * count + index;
-            const int64_t startA = Start<A>(round * batch.countA, a, t.ALayoutInfoS),
-                          startB = Start<B>(round * batch.countB, b, t.BLayoutInfoS);
-            product.a.view =
-                At<typename A::T>(job.a.view, startA + inA * (batch.strideA != 0 ? batch.strideA : a.matrix)).view;
-            product.b.view =
-                At<typename B::T>(job.b.view, startB + inB * (batch.strideB != 0 ? batch.strideB : b.matrix)).view;
-            product.bias = At<typename Bias::T>(job.bias, settings.isBiasBatch ? place * n : 0).view;
-            output.view = At<Result>(batch.output.view, Start<C>(place, c, t.CLayoutInfoS1)).view;
+        bool isRun = CheckBatch<A, B, C>(job, batch);
+        for (int64_t index = 0; index < batch.Count() && isRun; ++index) {
+            Output output = batch.output;
+            const Job product = MemberOf<A, B, C, Bias>(job, batch, index, output);
             isRun = ComputeAll(product, output);
         }
         return isRun;
@@ -266,23 +215,14 @@ private:
     template <typename Type>
     CANNBOT_FN void Take(Matrix& matrix, const GlobalView& view, bool isTransposed)
     {
-        if (isTransposed && !Type::isTrans) {
+        // 16-bit matrices take the same room either way, and the vendor's examples rely on that.
+        if (isTransposed && !Type::isTrans && bitsOf<typename Type::T> != 16) {
             Warn("invalid-argument", "Matmul is given a transposed matrix, which its MatmulType does not allow",
                  "set the MatmulType's fourth argument to true");
         }
         matrix.view = view;
         matrix.isTransposed = isTransposed;
         next = 0;
-    }
-
-    // Where a matrix of a batch starts. Under BSNGD, each B has all its S rows before the next.
-    template <typename Type>
-    CANNBOT_FN static int64_t Start(int64_t index, const BatchStrides& strides, int64_t rows)
-    {
-        const int64_t offset = index * strides.matrix;
-        return Type::layout == LayoutMode::BSNGD && offset != 0
-                   ? offset / strides.row * rows * strides.row + offset % strides.row
-                   : offset;
     }
 
     CANNBOT_FN static bool CheckAtomic(const Output& output)
@@ -307,22 +247,6 @@ private:
         Refuse(settings.isCO1Shared, "Matmul with isCO1Shared");
         Refuse(settings.enableRelu, "Matmul with enableRelu");
         Refuse(settings.bmmOutMode != SINGLE_BATCH, "Matmul with a bmmOutMode");
-    }
-
-    CANNBOT_FN void RefuseOtherBatches(const Batch& batch) const
-    {
-        const TCubeTiling& t = job.tiling;
-        const bool isPlain = A::layout == LayoutMode::NORMAL;
-        const bool spreadsG = t.ALayoutInfoN == t.BLayoutInfoN && Least(t.ALayoutInfoG, t.BLayoutInfoG) == 1 &&
-                              batch.countA * t.BLayoutInfoG == batch.countB * t.ALayoutInfoG;
-        Refuse(A::format != CubeFormat::ND || B::format != CubeFormat::ND || C::format != CubeFormat::ND,
-               "IterateBatch on formats other than ND");
-        Refuse(batch.output.isSequential || batch.accumulates, "IterateBatch with enSequentialWrite or enPartialSum");
-        Refuse(!isPlain && batch.countA != batch.countB && !spreadsG, "IterateBatch that broadcasts along B or N");
-        Refuse(!isPlain && t.CLayoutInfoG != Most(t.ALayoutInfoG, t.BLayoutInfoG), "IterateBatch that sums along G");
-        Refuse((isPlain || A::layout == LayoutMode::BNGS1S2) &&
-                   (t.M != t.singleCoreM || t.N != t.singleCoreN || t.Ka != t.singleCoreK),
-               "IterateBatch on a part of each matrix");
     }
 
     bool hasTiling = false, isSound = false;
