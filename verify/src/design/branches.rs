@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use cannbot_base::Result;
-use cannbot_spec::Types;
+use cannbot_spec::ir::Op;
+use cannbot_spec::{Binding, Spec, Types};
 
 use super::boundaries::TILES_TO_REUSE;
 use super::classes;
@@ -19,6 +20,8 @@ const MAX_WORK: u64 = 1 << 21;
 const CHEAP_WORK: u64 = 1 << 15;
 /// What the cases beyond the smallest of each branch may hold together.
 const BUDGET: u64 = 3 << 19;
+/// With products, each of many stages has branches that only large shapes reach. This limits even their smallest cases.
+const REACH_WITH_PRODUCTS: u64 = 3 << 20;
 const RANDOM_CANDIDATES: usize = 48;
 const MAX_VARIED_SIZES: usize = 5;
 const MAX_BROADCASTS: usize = 5;
@@ -70,7 +73,8 @@ pub(super) fn cases(host: &Host<'_>) -> Result<Vec<Case>> {
         Types { t, u: seconds.get(turn % seconds.len().max(1)).copied().unwrap_or(t) }
     };
     let pairings: Vec<Types> = (0..firsts.len().max(seconds.len())).map(pairing).collect();
-    let mut chooser = Chooser { budget: BUDGET, ..Chooser::default() };
+    let reach = if spec.has_products() { REACH_WITH_PRODUCTS } else { u64::MAX };
+    let mut chooser = Chooser { budget: BUDGET, reach, ..Chooser::default() };
     let mut found = Vec::new();
     for &types in &pairings {
         found.push(search.probe(types, candidates.clone())?);
@@ -106,7 +110,7 @@ pub(super) fn cases(host: &Host<'_>) -> Result<Vec<Case>> {
             cases.push(case(first));
             cases.extend(sides.short.as_ref().filter(|short| short.work <= 4 * CHEAP_WORK).map(case));
             // A maximum, or a sum of exponentials, shows a lost tail only if the peak is there.
-            if first.work <= 4 * CHEAP_WORK && Roles::new(spec, &first.binding).line > 1 {
+            if first.work <= 4 * CHEAP_WORK && combines(spec, &first.binding) {
                 cases.push(Case { values: Values::Peaks, ..case(first) });
             }
         }
@@ -114,9 +118,16 @@ pub(super) fn cases(host: &Host<'_>) -> Result<Vec<Case>> {
     Ok(cases)
 }
 
+/// A product shows a lost term on any values.
+fn combines(spec: &Spec, binding: &Binding) -> bool {
+    let reduces = || spec.graph.live_nodes().any(|(_, node)| matches!(node.op, Op::Reduce(..) | Op::Window(..)));
+    Roles::new(spec, binding).line > 1 && (!spec.has_products() || reduces())
+}
+
 #[derive(Default)]
 struct Chooser<'a> {
     budget: u64,
+    reach: u64,
     met: BTreeSet<(&'a Feature, usize)>,
 }
 
@@ -127,11 +138,12 @@ impl<'a> Chooser<'a> {
         let work = probe.fit.work;
         let is_taken = match feature.0 {
             _ if is_met => false,
-            Trait::Reached if !is_met_elsewhere || work <= 4 * CHEAP_WORK => true,
+            Trait::Reached if !is_met_elsewhere || work <= 4 * CHEAP_WORK => work <= self.reach.max(CHEAP_WORK),
             _ => work <= self.budget && (!is_met_elsewhere || work <= CHEAP_WORK),
         };
         if is_taken {
             self.budget = self.budget.saturating_sub(work);
+            self.reach = self.reach.saturating_sub(work);
             self.met.extend(probe.features.iter().map(|feature| (feature, turn)));
         }
         is_taken

@@ -154,11 +154,10 @@ pub fn value_kinds(spec: &Spec) -> Vec<Values> {
     };
     let combines = || spec.cases_or_default().first().is_some_and(|shapes| roles(spec, shapes).line > 0);
     let (is_formula, has_free) = (spec.reference().is_none(), spec.inputs.iter().any(is_free));
-    // A factor with -inf all over gives nothing but NaN.
     let can_mask = || {
         let Some(roles) = spec.cases_or_default().first().map(|shapes| roles(spec, shapes)) else { return false };
-        let is_term = |(input, role): (_, &roles::Role)| is_free(input) && !role.is_multiplied;
-        !spec.has_products() || (roles.seeks_extreme && spec.inputs.iter().zip(&roles.inputs).any(is_term))
+        let is_term = |(input, role): (_, &roles::Role)| is_free(input) && role.can_mask();
+        !spec.has_products() || spec.inputs.iter().zip(&roles.inputs).any(is_term)
     };
     let groups: [(&[Values], bool); 6] = [
         (&[Signed, Large, Tiny], true),

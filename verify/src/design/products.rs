@@ -41,7 +41,7 @@ const CLASSES: [(Purpose, Block); 19] = [
     (Purpose::LongAxis, [1, 9, 3, 2, 7]),
 ];
 
-/// What grows with a size. Where several things do, it is the last of them.
+/// What grows with a size.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Side {
     Batch,
@@ -53,7 +53,8 @@ enum Side {
     Taps,
 }
 
-const SIDES: [Side; 5] = [Side::Batch, Side::Rows, Side::Columns, Side::Depth, Side::Taps];
+/// Where several grow with one size, it is the first of them.
+const SIDES: [Side; 5] = [Side::Taps, Side::Depth, Side::Columns, Side::Batch, Side::Rows];
 
 /// What the products of a call cost, as a number of elements.
 pub(super) fn work(spec: &Spec, resolved: &Resolved) -> u64 {
@@ -109,7 +110,7 @@ impl<'a> Sides<'a> {
             let after = geometry.doubled(&[size]).map(blocks).unwrap_or_default();
             let grows =
                 |side: &Side| before.iter().zip(&after).any(|(old, new)| new[*side as usize] > old[*side as usize]);
-            SIDES.into_iter().rfind(grows).unwrap_or(Side::Batch)
+            SIDES.into_iter().find(grows).unwrap_or(Side::Batch)
         };
         Some(Self { spec, sides: (0..geometry.count()).map(side).collect() })
     }

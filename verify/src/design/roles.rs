@@ -18,6 +18,8 @@ pub(crate) struct Role {
     pub(crate) factors: u64,
     /// Whether it is part of a factor of a matrix product or a convolution.
     pub(crate) is_multiplied: bool,
+    /// Whether it is a term of something whose maximum is taken, as a mask is of attention's scores.
+    pub(crate) is_ranked: bool,
     /// The most terms of a sum that it gives the weights of; 0 if the other factor is a set of shares.
     pub(crate) weighs: u64,
 }
@@ -28,12 +30,18 @@ impl Role {
         self.weighs.checked_ilog2().map_or(0, |bits| bits as i32 / 2)
     }
 
+    /// A factor with -inf all over gives nothing but NaN.
+    pub(crate) fn can_mask(self) -> bool {
+        self.is_ranked && !self.is_multiplied
+    }
+
     fn join(&mut self, other: Self) {
         self.indexes = self.indexes.into_iter().chain(other.indexes).min();
         self.is_guarded |= other.is_guarded;
         self.divides_integers |= other.divides_integers;
         self.factors = self.factors.max(other.factors);
         self.is_multiplied |= other.is_multiplied;
+        self.is_ranked |= other.is_ranked;
         self.weighs = self.weighs.max(other.weighs);
     }
 }
@@ -45,7 +53,6 @@ pub(crate) struct Roles {
     pub(crate) line: u64,
     /// Whether it sums or multiplies many integers, whose partial results must fit 32 bits in any order.
     pub(crate) totals_integers: bool,
-    pub(crate) seeks_extreme: bool,
     /// Whether it looks for the least of some real numbers, and never for the greatest.
     pub(crate) seeks_least: bool,
     /// The formula's constants and attributes, where its branches are likely to change.
@@ -81,9 +88,11 @@ impl Roles {
                     give(a, factor);
                     give(b, Role { weighs: if holds_shares(graph, a) { 0 } else { depth }, ..factor });
                 }
-                Op::Binary(BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul, a, b) if own.is_multiplied => {
-                    [a, b].into_iter().for_each(|part| give(part, Role { is_multiplied: true, ..Role::default() }));
+                Op::Binary(BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul, a, b) => {
+                    let passed = Role { is_multiplied: own.is_multiplied, is_ranked: own.is_ranked, ..Role::default() };
+                    [a, b].into_iter().for_each(|part| give(part, passed));
                 }
+                Op::Reduce(Combine::Max, _, a) => give(a, Role { is_ranked: true, ..Role::default() }),
                 _ => {}
             }
             if let Some((combine, operand, count)) = combining(&resolved, id, node.op) {
@@ -96,7 +105,6 @@ impl Roles {
                 }
             }
         }
-        roles.seeks_extreme = extremes.contains(&Combine::Min) || extremes.contains(&Combine::Max);
         roles.seeks_least = extremes.contains(&Combine::Min) && !extremes.contains(&Combine::Max);
         roles.landmarks =
             live.iter().map(|(id, _)| resolved.scalars[id.index()]).filter(|value| value.is_normal()).collect();

@@ -63,7 +63,8 @@ pub(super) fn inputs(
     let free =
         || (0..domains.len()).filter(|&input| domains[input].range.is_none() && domains[input].constant.is_none());
     let floats = free().filter(|&input| domains[input].dtype.is_float());
-    let floats = floats.filter(|&input| case.values != Values::Masked || !roles.inputs[input].is_multiplied);
+    let floats =
+        floats.filter(|&input| case.values != Values::Masked || !has_products || roles.inputs[input].can_mask());
     let main = floats.rev().max_by_key(|&input| binding.inputs[input].elements());
     let count = domains.len();
     let alone =
