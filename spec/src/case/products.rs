@@ -1,6 +1,7 @@
 //! Example shapes for a formula with matrix products or convolutions, whose inputs cannot all have one shape.
 
 use cannbot_base::Shape;
+use indexmap::IndexSet;
 
 use super::Shapes;
 use crate::ir::{NodeId, Op};
@@ -51,11 +52,10 @@ impl Search<'_> {
             return None;
         }
         self.pending.pop();
-        let mut tried = Vec::new();
-        for dims in self.candidates(input) {
-            self.shapes[input] = None;
-            let Some(shape) = self.declared(input, dims).filter(|shape| !tried.contains(shape)) else { continue };
-            tried.push(shape.clone());
+        let declared = |dims: Vec<u64>| self.declared(input, dims.clone()).map(|shape| (shape.dims() != dims, shape));
+        let mut shapes: Vec<(bool, Shape)> = self.candidates(input).into_iter().filter_map(declared).collect();
+        shapes.sort_by_key(|(is_altered, _)| *is_altered);
+        for shape in shapes.into_iter().map(|(_, shape)| shape).collect::<IndexSet<_>>() {
             self.shapes[input] = Some(shape);
             if let Some(found) = self.run() {
                 return Some(found);
