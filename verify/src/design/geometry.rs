@@ -156,7 +156,7 @@ impl<'a> Geometry<'a> {
             if leaders[size].is_some() {
                 continue;
             }
-            let members = |subset: u32| (0..equal.len()).filter(move |at| subset >> at & 1 == 1).map(|at| equal[at]);
+            let members = |subset: u32| (0..equal.len()).filter(move |at| subset & (1 << at) != 0).map(|at| equal[at]);
             let mut subsets: Vec<u32> = (1..1 << equal.len().min(MAX_EQUAL)).step_by(2).collect();
             subsets.sort_by_key(|subset| subset.count_ones());
             let tied = subsets
