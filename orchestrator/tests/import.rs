@@ -95,6 +95,35 @@ fn a_huge_model_becomes_a_readable_spec_and_stays_its_judge() {
     assert_eq!(project.run(&["verify", "ops/gated"]).expect_exit(1).errors(), ["frozen-file-changed"]);
 }
 
+const DENSE: &str = r#"
+import torch
+
+class Model(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.dense = torch.nn.Linear(8192, 8192)
+
+    def forward(self, x):
+        return torch.nn.functional.gelu(self.dense(x))
+
+def get_inputs():
+    return [torch.rand(1001, 8192)]
+"#;
+
+#[test]
+fn a_square_layer_is_judged_at_sizes_that_all_differ() {
+    let Some(project) = project() else { return };
+    project.write("dense.py", DENSE);
+    let reply = import(&project, "dense.py").expect_exit(0);
+    let spec = project.read("ops/dense/spec.yaml");
+    for line in ["x: T[M, K]", "weight: T[N, K]", "y = gelu(linear(x, weight, bias))"] {
+        assert!(spec.contains(line), "no `{line}` in\n{spec}");
+    }
+    let shapes = &against_pytorch(reply.result())[0]["reduced_to"];
+    let [m, k, n] = [(0, 0), (0, 1), (1, 0)].map(|(input, axis): (usize, usize)| shapes[input][axis].as_u64().unwrap());
+    assert!(n * k <= 20_000 && m * n * k <= 128 * 20_000 && m % 2 == 1 && n != k, "{shapes}");
+}
+
 /// The graph differs from the code only below zero, where the file's own inputs never go.
 #[test]
 fn a_wrong_translation_fails_although_the_kernel_meets_its_spec() {
@@ -147,8 +176,8 @@ fn what_cannot_be_imported_is_named_and_leaves_no_folder() {
     let inputs = "def get_inputs():\n    return [torch.rand(3, 3)]\n";
     for (code, causes) in [
         (
-            "def f(x):\n    return (x @ x).sort().values.lgamma()\n",
-            &["`aten.matmul` (matrix", "`aten.sort`", "`aten.lgamma`"][..],
+            "def f(x):\n    return torch.dropout(x @ x, 0.5, True).sort().values.lgamma()\n",
+            &["`aten.dropout` (it is random", "`aten.sort`", "`aten.lgamma`"][..],
         ),
         ("", &["no `Model`"]),
         ("raise ValueError('no weights')\n", &["ValueError: no weights", "bad.py:2"]),

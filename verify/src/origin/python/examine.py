@@ -62,16 +62,17 @@ class Examiner:
 
     def plans_by_size(self, source: Source, graph: Graph, with_computed: bool) -> Iterator[Sizes]:
         """Each is more cautious: the second leaves alone the sizes that the code has built in, and the last all."""
-        kernel_sizes = set[int]()
+        kept = set[int]()
 
         def layout(sizes: Sizes) -> Layout:
             work = measure(self.hollow(source, sizes))
-            kernel_sizes.update(work.kernel_sizes)
+            if with_computed and sizes == Sizes():
+                kept.update(work.structural_sizes())
             return work.inputs + (work.computed if with_computed else work.outputs)
 
         reducer = Reducer(layout, self.limit, self.buffer_bytes)
-        yield reducer.reduce(frozenset(kernel_sizes))
-        yield reducer.reduce(graph.fixed_sizes(), may_change_arguments=False)
+        yield reducer.reduce(frozenset(kept))
+        yield reducer.reduce(graph.fixed_sizes() | kept, may_change_arguments=False)
         yield reducer.reduce(frozenset(reducer.all_sizes))
 
     def plans_by_axis(self, source: Source, graph: Graph, axes: Axes) -> Iterator[Sizes]:

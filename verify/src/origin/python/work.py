@@ -48,6 +48,11 @@ class Work:
     #: How many axes of size 1 and how many tiny groups there are. A computation with more has lost something.
     degeneracy: int = 0
 
+    def structural_sizes(self) -> set[int]:
+        """Those of kernels, and those that no input has, such as a count of heads."""
+        given, computed = ({size for shape, _ in layout for size in shape} for layout in (self.inputs, self.computed))
+        return self.kernel_sizes | (computed - given)
+
     def excess(self, limit: int) -> float:
         """0 if it is small enough."""
         counts = elements(self.inputs + self.computed)
