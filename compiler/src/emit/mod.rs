@@ -27,7 +27,7 @@ pub(crate) fn cpp_type(element: Element) -> &'static str {
     }
 }
 
-/// Breaks C++ lines that are too long at their spaces, keeping comments comments.
+/// Breaks C++ lines that are too long at their spaces, or else after a bracket, keeping comments comments.
 pub(crate) fn wrap_cpp(source: &str) -> String {
     let mut wrapped = String::with_capacity(source.len());
     for line in source.lines() {
@@ -37,7 +37,7 @@ pub(crate) fn wrap_cpp(source: &str) -> String {
         let mut rest = line.trim_end().to_owned();
         while let Some(at) = break_point(&rest, continuation.len(), is_comment) {
             wrapped.extend([&rest[..at], "\n"]);
-            rest = format!("{continuation}{}", &rest[at + 1..]);
+            rest = format!("{continuation}{}", rest[at..].strip_prefix(' ').unwrap_or(&rest[at..]));
         }
         wrapped.extend([&rest, "\n"]);
     }
@@ -51,5 +51,9 @@ fn break_point(line: &str, least: usize, is_comment: bool) -> Option<usize> {
     let is_code = |at: usize| line[..at].matches('"').count().is_multiple_of(2) && !line[..at].contains("//");
     let spaces = || line.match_indices(' ').map(|(at, _)| at).filter(|&at| at > least && at <= LINE_WIDTH);
     let after_comma = spaces().rfind(|&at| !is_comment && is_code(at) && line[..at].ends_with(','));
-    after_comma.or_else(|| spaces().rfind(|&at| is_comment || is_code(at)))
+    let after_bracket = || {
+        let opened = line.match_indices('(').map(|(at, _)| at + 1);
+        opened.filter(|&at| !is_comment && at > least && at <= LINE_WIDTH).rfind(|&at| is_code(at))
+    };
+    after_comma.or_else(|| spaces().rfind(|&at| is_comment || is_code(at))).or_else(after_bracket)
 }

@@ -53,8 +53,10 @@ impl<N: Arithmetic> Walk<'_, N> {
     }
 }
 
+type Measure<'a, T> = &'a dyn Fn(&T) -> f64;
+
 /// The sum of the products of some finite measures of the two factors' elements.
-fn measured<T>(product: &Bilinear<'_>, a: &[T], b: &[T], pairs: &[[&dyn Fn(&T) -> f64; 2]]) -> Vec<f64> {
+fn measured<T>(product: &Bilinear<'_>, a: &[T], b: &[T], pairs: &[[Measure<'_, T>; 2]]) -> Vec<f64> {
     let mut total = vec![0.0; product.count()];
     for [of_a, of_b] in pairs {
         if a.iter().any(|own| of_a(own) != 0.0) && b.iter().any(|own| of_b(own) != 0.0) {
