@@ -6,5 +6,5 @@ pub mod npu;
 pub mod python;
 pub mod sim;
 
-pub use environment::{Compiler, Environment, Family, Item};
+pub use environment::{Compiler, Environment, Family, Item, withhold_secrets};
 pub use npu::{Cann, Npu};

@@ -11,11 +11,14 @@ rules! {
     ILL_CONDITIONED = "ill-conditioned", Warning, Correctness;
     FROZEN_FILE_CHANGED = "frozen-file-changed", Error, Correctness;
     DIFFERS_FROM_LOCK = "differs-from-lock", Error, Correctness;
+    MERGE_CONFLICT = "merge-conflict", Error, Maintainability;
+    EXPORT_FAILED = "export-failed", Error, Correctness;
     LOOSENED_TOLERANCE = "loosened-tolerance", Warning, Correctness;
     FORBIDDEN_CODE = "forbidden-code", Error, Safety;
     FORBIDDEN_INCLUDE = "forbidden-include", Error, Safety;
     FORBIDDEN_IMPORT = "forbidden-import", Error, Safety;
     KERNEL_NOT_WRITTEN = "kernel-not-written", Error, Correctness;
+    BINDING_UNFINISHED = "binding-unfinished", Error, Correctness;
     AGENT_STOPPED = "agent-stopped", Warning, Correctness;
     REVIEWER_REMARK = "reviewer-remark", Warning, Maintainability;
     OVER_TIME_LIMIT = "over-time-limit", Error, Performance;

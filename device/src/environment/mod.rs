@@ -157,7 +157,7 @@ fn file_field(path: impl AsRef<std::path::Path>, key: &str, separator: char) -> 
 }
 
 /// A wrapper or a shim may need any other variable, so the environment is not cleared.
-pub(crate) fn withhold_secrets(command: &mut Command) {
+pub fn withhold_secrets(command: &mut Command) {
     for (name, _) in std::env::vars_os() {
         if SECRET_ENDINGS.iter().any(|ending| name.to_string_lossy().to_uppercase().ends_with(ending)) {
             command.env_remove(name);

@@ -5,6 +5,7 @@ mod docs;
 mod doctor;
 mod exec;
 mod explain;
+mod export;
 mod init;
 mod list;
 mod matrix;
@@ -43,6 +44,8 @@ pub(crate) enum Command {
     Perf(perf::Args),
     /// Search for the fastest settings of an operator's tiling, and verify them
     Tune(tune::Args),
+    /// Write the glue that lets a framework call an operator, and check it
+    Export(export::Args),
     /// Show what this machine has, and which device will be used
     Doctor(doctor::Args),
     /// Build and run any Ascend C program on the simulator
@@ -94,6 +97,7 @@ impl Command {
             Self::Exec(args) => exec::run(&args, context),
             Self::Perf(args) => perf::run(&args, context),
             Self::Tune(args) => tune::run(&args, context),
+            Self::Export(args) => export::run(&args, context),
             Self::Doctor(args) => doctor::run(&args, context),
             Self::Sim(args) => sim::run(args, context),
             Self::Review(args) => review::run(&args, context),

@@ -3,7 +3,9 @@
 mod bench;
 mod claim;
 mod device;
+mod exports;
 mod headers;
+mod merge;
 mod rounds;
 mod snapshots;
 mod state;
@@ -23,6 +25,8 @@ use serde::Deserialize;
 
 pub(crate) use self::bench::Bench;
 pub(crate) use self::claim::Staging;
+pub(crate) use self::exports::Exporter;
+pub(crate) use self::merge::{Merge, OnConflict};
 pub(crate) use self::rounds::{Round, round_folder};
 pub(crate) use self::snapshots::Snapshots;
 pub(crate) use self::state::{Aim, Attempt, Author, Brief, Evidence, Frozen, Kept, Listed, OnDevice, State};
