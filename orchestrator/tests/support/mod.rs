@@ -58,6 +58,18 @@ impl Project {
     pub(crate) fn run(&self, args: &[&str]) -> Reply {
         Reply::of(self.cannbot().arg("--json").args(args))
     }
+
+    /// Writes an operator's sources, and builds nothing. `order` is a request or, if it has a `compute`, a spec.
+    /// Gives the folder.
+    pub(crate) fn sources(&self, order: &str) -> String {
+        const WORKFLOW: &str = "{name: sources, stages: [{id: write, title: {en: Write, zh: 生成}, role: architect, \
+                                steps: [write_spec, freeze_spec, write_project], gate: spec_frozen}]}";
+        self.write(".cannbot/workflows/sources.yaml", WORKFLOW);
+        self.write("order.yaml", order);
+        let order = if order.contains("compute:") { "--spec=order.yaml" } else { order };
+        let reply = self.run(&["run", "--workflow=sources", order]);
+        reply.result()["dir"].as_str().unwrap_or_else(|| panic!("{:#}", reply.result())).to_owned()
+    }
 }
 
 impl Reply {

@@ -1,0 +1,1 @@
+//! `cannbot export aclnn`.
