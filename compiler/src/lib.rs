@@ -14,6 +14,7 @@ use std::collections::BTreeMap;
 use cannbot_base::{Chip, Result};
 use cannbot_spec::Spec;
 
+pub use crate::emit::cpp_type;
 pub use crate::plan::{BufferPlan, Plan, StagePlan, Step, Variant};
 pub use crate::templates::Templates;
 
@@ -37,12 +38,25 @@ pub fn compile(spec: &Spec, chip: &Chip, templates: &Templates) -> Result<Compil
 
 /// Writes what surrounds any kernel with this signature: the host program, build files and stand-alone scripts.
 pub fn scaffold(spec: &Spec, chip: &Chip, templates: &Templates) -> Result<Files> {
-    let mut files = emit::project::render(&emit::project::SCAFFOLD, spec, chip, templates)?;
-    files.extend(spec.reference().map(|code| ("scripts/reference.py".to_owned(), code.to_owned())));
+    let mut files = emit::project::render(&emit::project::SCAFFOLD, spec, chip, templates, None)?;
+    files.extend(reference_file(spec));
     Ok(files)
+}
+
+/// The same for a kernel that is launched from a source of its own. `includes` are folders under `adopted/`.
+pub fn adoptive_scaffold(spec: &Spec, chip: &Chip, templates: &Templates, includes: &[String]) -> Result<Files> {
+    let shared = emit::project::SCAFFOLD.into_iter().filter(|(_, file)| !file.starts_with("legacy/"));
+    let list = Vec::from_iter(shared.chain(emit::project::ADOPTIVE));
+    let mut files = emit::project::render(&list, spec, chip, templates, Some(includes))?;
+    files.extend(reference_file(spec));
+    Ok(files)
+}
+
+fn reference_file(spec: &Spec) -> Option<(String, String)> {
+    spec.reference().map(|code| ("scripts/reference.py".to_owned(), code.to_owned()))
 }
 
 /// Writes a kernel and a tiling that fit the scaffold and compute nothing, for a developer to fill in.
 pub fn skeleton(spec: &Spec, chip: &Chip, templates: &Templates) -> Result<Files> {
-    emit::project::render(&emit::project::SKELETON, spec, chip, templates)
+    emit::project::render(&emit::project::SKELETON, spec, chip, templates, None)
 }

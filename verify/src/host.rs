@@ -78,8 +78,9 @@ impl Tiling {
         self.lengths().map_or(0, |(core, tile)| core.div_ceil(tile))
     }
 
+    /// Where no tile is stated, a core's share counts as one.
     pub(crate) fn lengths(&self) -> Option<(u64, u64)> {
-        self.core_length.zip(self.tile_length).filter(|&(core, tile)| core > 0 && tile > 0)
+        self.core_length.zip(self.tile_length.or(self.core_length)).filter(|&(core, tile)| core > 0 && tile > 0)
     }
 }
 

@@ -19,6 +19,7 @@ rules! {
     FORBIDDEN_IMPORT = "forbidden-import", Error, Safety;
     KERNEL_NOT_WRITTEN = "kernel-not-written", Error, Correctness;
     BINDING_UNFINISHED = "binding-unfinished", Error, Correctness;
+    UNLISTED_SHAPES = "unlisted-shapes", Warning, Correctness;
     AGENT_STOPPED = "agent-stopped", Warning, Correctness;
     REVIEWER_REMARK = "reviewer-remark", Warning, Maintainability;
     OVER_TIME_LIMIT = "over-time-limit", Error, Performance;

@@ -12,7 +12,7 @@ use cannbot_spec::Element;
 
 const LINE_WIDTH: usize = 120;
 
-pub(crate) fn cpp_type(element: Element) -> &'static str {
+pub fn cpp_type(element: Element) -> &'static str {
     match element {
         Element::Generic => "T",
         Element::Second => "U",

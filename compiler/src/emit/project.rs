@@ -31,7 +31,20 @@ pub(crate) const SCAFFOLD: [(&str, &str); 16] = [
 pub(crate) const SKELETON: [(&str, &str); 2] =
     [("skeleton/kernel.asc", "*_kernel.asc"), ("skeleton/tiling.h", "*_tiling.h")];
 
-pub(crate) fn render(files: &[(&str, &str)], spec: &Spec, chip: &Chip, templates: &Templates) -> Result<Files> {
+pub(crate) const ADOPTIVE: [(&str, &str); 3] = [
+    ("adopted/tiling.h", "*_tiling.h"),
+    ("adopted/call.h", "adopted_call.h"),
+    ("adopted/legacy.txt", "legacy/CMakeLists.txt"),
+];
+
+/// `adopted` has the include folders of an adopted kernel.
+pub(crate) fn render(
+    files: &[(&str, &str)],
+    spec: &Spec,
+    chip: &Chip,
+    templates: &Templates,
+    adopted: Option<&[String]>,
+) -> Result<Files> {
     let signature = Signature::of(spec);
     let is_formula = spec.reference().is_none();
     let is_flat = spec.is_flat();
@@ -51,6 +64,7 @@ pub(crate) fn render(files: &[(&str, &str)], spec: &Spec, chip: &Chip, templates
         "formula": spec.formula().collect::<Vec<_>>(),
         "usable_ub_kib": chip.usable_ub_bytes() / 1024,
         "reference": spec.reference(),
+        "adopted": adopted.map(|includes| json!({"includes": includes})),
         "flat": is_flat,
         "staged": is_formula && !is_flat,
         "pattern": is_flat.then(|| pattern_fields(spec, &signature)),
@@ -63,7 +77,7 @@ pub(crate) fn render(files: &[(&str, &str)], spec: &Spec, chip: &Chip, templates
         let text = templates.render(template, &fields)?;
         Ok((
             file.replace('*', spec.name()),
-            if template.starts_with("host/") || template.contains(".cpp") || template.starts_with("skeleton/") {
+            if [".h", ".asc", ".cpp.in"].iter().any(|ending| template.ends_with(ending)) {
                 wrap_cpp(&text)
             } else {
                 text

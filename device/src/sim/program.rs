@@ -97,9 +97,16 @@ pub struct Program {
     pub(super) warnings: Vec<Finding>,
     pub(super) chip: Chip,
     pub(super) sandbox: Sandbox,
+    pub(super) time_limit: Option<Duration>,
 }
 
 impl Program {
+    /// With this time limit for each run, in place of the run's own.
+    #[must_use]
+    pub fn limited_to(self, time: Duration) -> Self {
+        Self { time_limit: Some(time), ..self }
+    }
+
     /// What the build found that did not stop it.
     pub fn warnings(&self) -> &[Finding] {
         &self.warnings
@@ -125,6 +132,8 @@ impl Program {
     ///
     /// A run for timing only is made again in full if it comes to need the data that it skipped, or fails in any way.
     pub fn run(&self, options: &RunOptions<'_>) -> Result<Outcome> {
+        let limits = Limits { time: self.time_limit.unwrap_or(options.limits.time), ..options.limits };
+        let options = &RunOptions { limits, ..options.clone() };
         if options.profiling.timing_only {
             let outcome = self.run_once(&RunOptions { output: Output::Capture, ..options.clone() })?;
             // A full run would only meet the time limit again.

@@ -40,13 +40,9 @@ impl Commission {
 
     /// The operator as it stands, with the user's own edits to spec.yaml.
     pub(super) fn of_operator(operator: &Operator, state: &State) -> Result<Self> {
-        let saved = operator.dir().join("spec.yaml");
-        let is_analysed = state.progress.history.len() > 1;
-        let spec = if is_analysed && saved.exists() { Spec::read(&saved)? } else { operator.spec.clone() };
-        let brief = Brief { wish: None, aim: None, ..state.brief.clone() };
         Ok(Self {
-            spec: Some(spec),
-            brief,
+            spec: Some(operator.saved_spec(state)?),
+            brief: state.brief.clone(),
             chip: Some(Chip::named(&state.soc)?),
             revises: Some(operator.dir().to_owned()),
         })
@@ -165,7 +161,7 @@ impl Session {
     fn order(&self, commission: &Commission, out: &Path) -> Result<Order> {
         let Commission { spec, brief, chip, revises } = commission.clone();
         let mut brief = Brief { language: self.console.language(), ..brief };
-        let chip = chip.or_else(|| self.chip.clone());
+        let (chip, mut workflow) = (chip.or_else(|| self.chip.clone()), workflow::DEFAULT.to_owned());
         if let (Some(dir), Some(spec), Some(chip)) = (&revises, &spec, &chip) {
             if !dir.ends_with(spec.name()) {
                 let (dir, name) = (dir.display(), spec.name());
@@ -175,8 +171,8 @@ impl Session {
                 ));
             }
             let (operator, state) = Operator::open_locked(dir)?;
-            brief.kept = inheritance::kept(&operator, &state, spec, chip, &self.console)?;
-            brief.freeform &= brief.kept.by_model;
+            brief = inheritance::inherit((&operator, &state), (spec, chip), brief, &self.console)?;
+            workflow = state.workflow;
             let comments = |spec: &Spec| spec.source.text.matches('#').count();
             if Spec::read(&dir.join("spec.yaml")).is_ok_and(|saved| comments(&saved) > comments(spec)) {
                 self.console.say(&phrase!(
@@ -189,20 +185,8 @@ impl Session {
             Some(spec) => Intent::Agreed(Box::new(spec), Box::new(brief)),
             None => Intent::Request(brief.request.unwrap_or_default()),
         };
-        let (out, workflow) = (out.to_owned(), workflow::DEFAULT.to_owned());
         // Whether a folder may be replaced is asked when the spec is confirmed, since only then is its name sure.
-        Ok(Order {
-            intent,
-            reference: None,
-            chip,
-            out,
-            workflow,
-            force: true,
-            freeform: false,
-            by_hand: false,
-            strict: false,
-            listed: None,
-        })
+        Ok(Order { chip, out: out.to_owned(), workflow, force: true, ..Order::of(intent) })
     }
 
     /// Asks again for as long as the correction is not understood.

@@ -4,6 +4,7 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use cannbot_base::npy::{self, NpyFile};
+use cannbot_base::rules::gates::UNLISTED_SHAPES;
 use cannbot_base::{DType, Error, Finding, Result, Tensor, Verdict, text};
 use cannbot_device::npu::Need;
 use cannbot_spec::{Binding, Element, Spec, TensorDecl, Types};
@@ -57,6 +58,11 @@ pub(crate) fn run(args: &Args, context: &Context) -> Result<Outcome> {
     let binding = bind(spec, &files, args)?;
 
     let (program, mut findings) = bench.build()?;
+    let is_listed = spec.cases_or_default().contains(&binding.inputs);
+    if opened.operator.is_adopted() && !is_listed && !opened.operator.binding()?.is_ok_and(|own| own.states_support()) {
+        let help = "list them in spec.yaml and `cannbot update`, or give `supports` in binding.yaml";
+        findings.push(Finding::new(&UNLISTED_SHAPES, "the adopted kernel was not verified at these shapes", help));
+    }
     let (mut ran_on, mut device) = (None, "simulator");
     if let Some(program) = &program {
         let (host, prepared) = (Host { spec, program }, prepare(spec, &binding, files)?);

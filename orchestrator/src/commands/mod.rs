@@ -1,5 +1,6 @@
 //! One module a command. Each has its `Args` and a `run` that emits events and returns the outcome.
 
+mod adopt;
 mod batch;
 mod docs;
 mod doctor;
@@ -16,6 +17,7 @@ mod schema;
 mod sim;
 mod target;
 mod tune;
+mod update;
 mod verify;
 
 use cannbot_base::{Cancel, Result};
@@ -30,6 +32,10 @@ pub(crate) enum Command {
     Run(run::Args),
     /// Continue a run that was stopped, or report a finished one again
     Resume(run::ResumeArgs),
+    /// Take up an edited spec.yaml or a new cannbot, keeping your edits to the sources
+    Update(update::Args),
+    /// Bring a hand-written kernel into the workflow
+    Adopt(adopt::Args),
     /// Rebuild operators and rerun every case on their sources as they now are
     Verify(verify::Args),
     /// Take every line of a file through the workflow, skipping what is unchanged
@@ -90,6 +96,8 @@ impl Command {
         match self {
             Self::Run(args) => run::run(args, context),
             Self::Resume(args) => run::resume(&args, context),
+            Self::Update(args) => update::run(&args, context),
+            Self::Adopt(args) => adopt::run(&args, context),
             Self::Verify(args) => verify::run(&args, context),
             Self::Batch(args) => batch::run(&args, context),
             Self::Merge(args) => batch::merge(&args, context),

@@ -1,14 +1,16 @@
 //! Building an operator and running its cases: the same code for the workflow, `cannbot verify` and the agents' tools.
 
+use cannbot_adopt::Binding;
 use cannbot_base::profile::CacheState;
 use cannbot_base::{Cancel, Chip, Error, Finding, Result, Verdict};
+use cannbot_compiler::Files;
 use cannbot_device::npu::{Need, Sampling, Slot};
 use cannbot_device::sim::{Build, Program, Project, Simulator};
 use cannbot_verify::host::Host;
 use cannbot_verify::origin::{Agreement, Origin};
 use cannbot_verify::performance::{self, Gauge, Performance, Stopwatch};
 use cannbot_verify::run::{self, Run, Verification};
-use cannbot_verify::suite::{Case, Suite};
+use cannbot_verify::suite::{Case, Purpose, Suite};
 use cannbot_verify::{design, policy};
 
 use super::{Evidence, Frozen, OnDevice, Operator, State};
@@ -19,6 +21,8 @@ use crate::rig::Rig;
 pub(crate) struct Bench<'a> {
     pub(crate) operator: &'a Operator,
     pub(crate) frozen: &'a Frozen,
+    /// Of an adopted kernel: its sources as a person last had them.
+    pub(crate) vouched: Option<&'a Files>,
     pub(crate) chip: &'a Chip,
     pub(crate) events: &'a Events,
     pub(crate) cancel: &'a Cancel,
@@ -42,14 +46,16 @@ impl<'a> Bench<'a> {
         // Once a person has edited a model's finished work, it is that person's.
         let is_untouched = !state.progress.is_finished() || operator.sources_hash()? == state.evidence.sources;
         let distrusts = state.has_models_work() && is_untouched;
-        Ok(Self { operator, frozen, chip, events, cancel, distrusts, caches: true, rig: None })
+        let vouched = state.brief.adoption.as_ref().map(|adoption| &adoption.vouched);
+        Ok(Self { operator, frozen, vouched, chip, events, cancel, distrusts, caches: true, rig: None })
     }
 
     /// The program, unless one of the findings is an error.
     pub(crate) fn build(&self) -> Result<(Option<Program>, Vec<Finding>)> {
         let operator = self.operator;
         let mut findings = operator.changes_since(self.frozen, self.distrusts);
-        if self.distrusts {
+        findings.extend(operator.follow_binding()?);
+        if self.distrusts && self.vouched.is_none() {
             let read = |files: &[String]| files.iter().map(|file| operator.read(file)).collect::<Result<Vec<_>>>();
             let headers = [vec![operator.tiling_file(), operator.problem_file()], operator.support_headers()?].concat();
             findings.extend(policy::check_sources(&read(&operator.editable_files())?, &read(&headers)?));
@@ -63,10 +69,15 @@ impl<'a> Bench<'a> {
             .filter(|cache| self.caches && cannbot_base::fs::create_dir(cache).is_ok());
         let program = match Simulator::new(self.chip.clone())?.build(&project, cache.as_deref())? {
             Build::Ready(program) => program,
-            Build::Rejected(errors) => return Ok((None, [findings, errors].concat())),
+            Build::Rejected(errors) => {
+                findings.extend(errors.into_iter().map(|error| operator.traced_to_binding(error)));
+                return Ok((None, findings));
+            }
         };
         findings.extend_from_slice(program.warnings());
-        if self.distrusts {
+        if let Some(vouched) = self.vouched.filter(|_| self.distrusts) {
+            findings.extend(operator.check_edits(vouched, &program.imported_symbols()?)?);
+        } else if self.distrusts {
             findings.extend(policy::check_program(
                 &program.imported_symbols()?,
                 program.included_files(),
@@ -81,7 +92,9 @@ impl<'a> Bench<'a> {
     pub(crate) fn verify(&self, seed: u64) -> Result<Evidence> {
         let (spec, sources) = (&self.operator.spec, self.operator.sources_hash()?);
         let mut suite: Suite = self.frozen.suite.clone();
-        suite.extend(self.operator.added_cases()?);
+        // What an adopted kernel supports may have been narrowed since the file was written.
+        let is_wanted = |case: &Case| !self.operator.is_adopted() || case.purpose == Purpose::Added;
+        suite.extend(self.operator.added_cases()?.into_iter().filter(is_wanted));
         let (program, mut build) = self.build()?;
         let Some(program) = program else {
             return Ok(Evidence {
@@ -101,11 +114,9 @@ impl<'a> Bench<'a> {
             Err(findings) if Verdict::of(&build) != Verdict::Fail => build.extend(findings),
             Err(_) => {}
         }
-        let mut at_boundaries = Suite::default();
-        let drawn = if self.distrusts { design::drawn_cases(spec, seed) } else { Vec::new() };
-        at_boundaries
-            .extend(design::tiling_cases(&host)?.into_iter().chain(drawn).filter(|case| !suite.contains(case)));
-        suite.extend(run::answerable(spec, at_boundaries.cases().to_vec())?);
+        let mut further = Suite::default();
+        further.extend(self.further_cases(host, seed)?.into_iter().filter(|case| !suite.contains(case)));
+        suite.extend(run::answerable(spec, further.cases().to_vec())?);
 
         let total = suite.cases().len();
         let progress = |done| self.events.emit(Event::Progress { done, total });
@@ -117,6 +128,23 @@ impl<'a> Bench<'a> {
         let device =
             self.rig.filter(|_| evidence.passes()).map(|rig| self.verify_on(rig, &run, suite.cases())).transpose()?;
         Ok(Evidence { device, ..evidence })
+    }
+
+    /// Those that depend on the sources: at the tiling's boundaries, or whatever an adopted kernel's binding supports.
+    fn further_cases(&self, host: Host<'_>, seed: u64) -> Result<Vec<Case>> {
+        if !self.operator.is_adopted() {
+            let drawn = if self.distrusts { design::drawn_cases(host.spec, seed) } else { Vec::new() };
+            return Ok([design::tiling_cases(&host)?, drawn].concat());
+        }
+        let Some(binding) = self.operator.binding()?.ok().filter(Binding::states_support) else {
+            return Ok(Vec::new());
+        };
+        let mut cases = design::unlisted_cases(host.spec, seed);
+        cases.retain(|case| case.attrs.keys().all(|attr| binding.passes(attr)));
+        // If its tiling fails on one of them, all are run, and show which.
+        let mut tilings = host.describe(&cases)?.unwrap_or_default().into_iter();
+        cases.retain(|_| tilings.next().is_none_or(|tiling| tiling.branch != "unsupported"));
+        Ok(cases)
     }
 
     fn verify_on(&self, rig: &Rig, run: &Run<'_>, cases: &[Case]) -> Result<OnDevice> {
@@ -153,7 +181,9 @@ impl<'a> Bench<'a> {
         let mut performance = performance::assess(spec, self.chip, verification)?;
         let (Some(program), _) = self.build()? else { return Ok(performance) };
         let watch = Stopwatch::new(Host { spec, program: &program }, self.chip, CacheState::default());
-        performance.add_sweep(watch)?;
+        if !self.operator.is_adopted() {
+            performance.add_sweep(watch)?;
+        }
         performance.add_workspaces(watch)?;
         performance.add_timeline(watch)?;
         let measure = |slot: Slot<'_>| performance.clone().measured(watch, Gauge { slot, sampling: Sampling::DEFAULT });

@@ -9,7 +9,8 @@ use cannbot_spec::Spec;
 use super::{JOURNALS, Operator, PRIVATE, Snapshots, State, write_state};
 
 /// What an earlier run wrote that would mislead beside a new one, until that replaces it.
-const OUTDATED: [&str; 6] = [
+const OUTDATED: [&str; 7] = [
+    "docs/ADOPTION.md",
     "docs/DEBUG.md",
     "docs/REVIEW.md",
     "docs/WALKTHROUGH.md",
@@ -61,7 +62,13 @@ impl Operator {
         } else {
             take_over(dir, state, staging)?
         };
-        Ok(Self { dir: dir.to_owned(), spec, answers: Default::default(), _lock: Some(lock) })
+        Ok(Self {
+            dir: dir.to_owned(),
+            spec,
+            answers: Default::default(),
+            is_adopted: state.brief.adoption.is_some(),
+            _lock: Some(lock),
+        })
     }
 }
 

@@ -34,7 +34,7 @@ impl Operator {
     }
 
     pub(crate) fn package(&self) -> Result<Package<'_>> {
-        let mut authored = self.source_files()?;
+        let mut authored = [self.source_files()?, self.adopted_sources()].concat();
         let mut files = [authored.clone(), vec!["build.sh".to_owned()]].concat();
         for folder in SENT_FOLDERS {
             let entries =

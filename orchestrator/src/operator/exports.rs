@@ -6,18 +6,8 @@ use cannbot_compiler::{Files, Templates};
 use cannbot_export::{Route, Subject};
 use cannbot_spec::Spec;
 use cannbot_verify::suite::Suite;
-use serde::{Deserialize, Serialize};
 
 use super::{Merge, OnConflict, Operator, PRIVATE, State};
-use crate::stored;
-
-const FORMAT: u32 = 1;
-
-#[derive(Serialize, Deserialize)]
-struct Record {
-    format: u32,
-    files: Files,
-}
 
 /// An operator, with all that its exports are written from.
 pub(crate) struct Exporter<'a> {
@@ -53,11 +43,15 @@ impl<'a> Exporter<'a> {
     /// Writes a route's files with the user's edits kept, or nothing if a conflict stops it. Gives their paths too.
     pub(crate) fn write(&self, route: Route, on_conflict: OnConflict) -> Result<(Vec<String>, Merge)> {
         let (operator, record) = (self.operator, format!("{PRIVATE}/exports/{route}.json"));
+        if operator.is_adopted && matches!(route, Route::Torch | Route::Aclnn) {
+            return Err(Error::input(format!("an adopted kernel cannot be exported to {route}"))
+                .with_help("`cannbot run --spec` builds the compiler's kernel for its spec, which can"));
+        }
         let in_folder = |(file, text)| (format!("{}/{file}", route.folder()), text);
         let files: Files = route.write(&self.subject())?.into_iter().map(in_folder).collect();
-        let old = operator.read_generated(&record)?.unwrap_or_default();
-        let merge = Merge::of(&operator.dir, &old, &files, on_conflict)?;
-        if merge.stops(on_conflict) {
+        let old = operator.read_record(&record)?.unwrap_or_default();
+        let merge = Merge::of(&operator.dir, &old, &files, |_| on_conflict)?;
+        if on_conflict == OnConflict::Stop && !merge.conflicts.is_empty() {
             return Ok((Vec::new(), merge));
         }
         if !merge.edited.is_empty() || on_conflict != OnConflict::Stop {
@@ -66,21 +60,7 @@ impl<'a> Exporter<'a> {
         operator.remove_files(&merge.outdated)?;
         files.iter().try_for_each(|(file, text)| operator.write(file, merge.edited.get(file).unwrap_or(text)))?;
         let paths = files.keys().cloned().collect();
-        operator.write(&record, &stored::to_text(&Record { format: FORMAT, files }))?;
+        operator.write_record(&record, files)?;
         Ok((paths, merge))
-    }
-}
-
-impl Operator {
-    fn read_generated(&self, record: &str) -> Result<Option<Files>> {
-        let path = self.dir.join(record);
-        let read = || stored::read::<Record>(&path, FORMAT, "a record of generated files").map(|record| record.files);
-        path.exists().then(read).transpose()
-    }
-
-    fn remove_files(&self, files: &[String]) -> Result<()> {
-        let remove =
-            |path: std::path::PathBuf| std::fs::remove_file(&path).map_err(|cause| Error::io("remove", &path, &cause));
-        files.iter().try_for_each(|file| remove(self.dir.join(file)))
     }
 }

@@ -39,6 +39,10 @@ impl Operator {
         path.exists().then(|| stored::read(&path, FORMAT, "a record of an operator's headers")).transpose()
     }
 
+    pub(super) fn recorded_hash(&self, name: &str) -> Result<Option<String>> {
+        Ok(self.recorded_headers()?.and_then(|mut record| record.hashes.remove(name)))
+    }
+
     fn header_hash(&self, name: &str) -> Result<String> {
         Ok(hash::of_parts([&*self.read(name)?.text]))
     }

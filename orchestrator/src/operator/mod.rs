@@ -1,31 +1,39 @@
 //! An operator's folder: its sources, its saved state and its snapshots.
 
+mod adopted;
 mod bench;
 mod claim;
 mod device;
+pub(crate) mod diff;
 mod exports;
+mod generated;
 mod headers;
 mod merge;
 mod rounds;
 mod snapshots;
 mod state;
+pub(crate) mod unsaved;
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
+use cannbot_adopt::BINDING;
 use cannbot_base::rules::gates::FROZEN_FILE_CHANGED;
 use cannbot_base::{Chip, Error, Finding, Location, Result, Severity, Source, hash, text, yaml};
 use cannbot_compiler::{Files, Templates};
 use cannbot_spec::{Spec, SpecFile};
 use cannbot_tuner::Tuned;
 use cannbot_verify::origin::Answers;
+use cannbot_verify::review::{self, Check};
 use cannbot_verify::suite::Suite;
 use serde::Deserialize;
 
+pub(crate) use self::adopted::{Adoption, Comparison, PATCH, Standing};
 pub(crate) use self::bench::Bench;
 pub(crate) use self::claim::Staging;
 pub(crate) use self::exports::Exporter;
+pub(crate) use self::generated::FIRST_SNAPSHOT;
 pub(crate) use self::merge::{Merge, OnConflict};
 pub(crate) use self::rounds::{Round, round_folder};
 pub(crate) use self::snapshots::Snapshots;
@@ -47,6 +55,7 @@ pub(crate) struct Operator {
     pub(crate) spec: Spec,
     /// What the code that it was imported from gives for seed 0, which takes seconds to ask.
     pub(crate) answers: OnceLock<Answers>,
+    is_adopted: bool,
     /// Held by a run, so that two cannot share the folder.
     _lock: Option<File>,
 }
@@ -73,7 +82,16 @@ impl Operator {
         let frozen = frozen
             .ok_or_else(|| damaged("its frozen spec and cases do not match their hash").context(path.display()))?;
         let spec = Spec::parse(Source::new(SPEC, frozen.spec.as_str()))?;
-        Ok((Self { dir: dir.to_owned(), spec, answers: OnceLock::new(), _lock: None }, state))
+        Ok((
+            Self {
+                dir: dir.to_owned(),
+                spec,
+                answers: OnceLock::new(),
+                is_adopted: state.brief.adoption.is_some(),
+                _lock: None,
+            },
+            state,
+        ))
     }
 
     /// The line of a batch that made a folder. It is read without the rest of the state.
@@ -120,8 +138,27 @@ impl Operator {
     }
 
     /// The only files that a model may write.
-    pub(crate) fn editable_files(&self) -> [String; 2] {
-        [self.kernel_file(), self.tiling_file()]
+    pub(crate) fn editable_files(&self) -> Vec<String> {
+        match self.is_adopted {
+            true => [self.adopted_sources(), vec![BINDING.to_owned()]].concat(),
+            false => vec![self.kernel_file(), self.tiling_file()],
+        }
+    }
+
+    /// spec.yaml as it now is, unless a run has yet to write it.
+    pub(crate) fn saved_spec(&self, state: &State) -> Result<Spec> {
+        let (saved, is_analysed) =
+            (self.dir.join(SPEC), state.progress.history.len() > 1 || state.progress.is_finished());
+        if is_analysed && saved.exists() { Spec::read(&saved) } else { Ok(self.spec.clone()) }
+    }
+
+    /// The rules' checks. Of an adopted kernel they read only the sources that are its own.
+    pub(crate) fn review(&self, chip: &Chip) -> Result<Vec<Check>> {
+        if !self.is_adopted {
+            return review::check_sources(&review::read_sources(&self.dir)?, chip);
+        }
+        let sources = self.adopted_sources().iter().map(|file| self.read(file)).collect::<Result<Vec<_>>>()?;
+        review::check_sources_with(&sources, chip, &self.binding()?.map(|own| own.defines).unwrap_or_default())
     }
 
     /// Whether the tiling follows a table of tuned settings.
@@ -140,6 +177,10 @@ impl Operator {
 
     pub(crate) fn snapshots(&self) -> Result<Snapshots> {
         Snapshots::open(&self.dir)
+    }
+
+    fn existing_snapshots(&self) -> Option<Snapshots> {
+        self.dir.join(PRIVATE).join("snapshots").exists().then(|| self.snapshots().ok())?
     }
 
     /// Sends a run's events to the folder's log, and tells build.sh and run.sh where cannbot is.
@@ -199,7 +240,13 @@ impl Operator {
     /// The hash that ties evidence to the sources.
     pub(crate) fn sources_hash(&self) -> Result<String> {
         let contents = |name: String| [fs::read(self.dir.join(&name)).unwrap_or_default(), name.into_bytes()];
-        Ok(hash::of_parts(self.source_files()?.into_iter().flat_map(contents)))
+        let mut files = self.source_files()?;
+        if self.has_generated_launch() {
+            // It lags behind the binding until the next build.
+            files.retain(|file| *file != cannbot_adopt::launch_file(&self.spec));
+        }
+        files.extend(self.editable_files().into_iter().filter(|_| self.is_adopted));
+        Ok(hash::of_parts(files.into_iter().flat_map(contents)))
     }
 
     /// The frozen files that differ. A person may edit the host; beside a model's kernel, nobody may.
@@ -209,10 +256,7 @@ impl Operator {
         let saved = text::read(&self.dir.join(SPEC), yaml::MAX_BYTES).ok();
         let mut findings = Vec::new();
         if saved.and_then(|saved| meaning(&saved)) != meaning(&self.spec.source) {
-            let help = format!(
-                "restore it, or build the new spec with `cannbot run --force --spec {}`",
-                self.dir.join(SPEC).display()
-            );
+            let help = format!("restore it, or take it up with `cannbot update {}`", self.dir.display());
             findings.push(
                 Finding::new(&FROZEN_FILE_CHANGED, "spec.yaml is not the spec that was frozen", help).at(at(SPEC)),
             );
@@ -241,11 +285,18 @@ impl Operator {
         findings
     }
 
-    /// Where the kernel defines a function.
+    /// Where the kernel defines a function. An adopted kernel's entry stands for a `Process` that it lacks.
     pub(crate) fn locate(&self, function: &str) -> Option<Location> {
-        let kernel = self.read(&self.kernel_file()).ok()?;
-        let index = kernel.text.lines().position(|line| line.contains(&format!("void {function}(")))?;
-        Some(Location { file: self.kernel_file(), line: index as u32 + 1, column: None })
+        let files = if self.is_adopted { self.adopted_sources() } else { vec![self.kernel_file()] };
+        let find = |function: &str| {
+            files.iter().find_map(|file| {
+                let index =
+                    self.read(file).ok()?.text.lines().position(|line| line.contains(&format!("void {function}(")))?;
+                Some(Location { file: file.clone(), line: index as u32 + 1, column: None })
+            })
+        };
+        let entry = || self.binding().ok()?.ok()?.kernel_names().into_iter().find_map(find);
+        find(function).or_else(|| (self.is_adopted && function == "Process").then(entry)?)
     }
 }
 

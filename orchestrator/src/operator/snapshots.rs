@@ -4,15 +4,15 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use cannbot_base::{Error, Result};
-use git2::{Commit, DiffFile, FileMode, MergeFileInput, Oid, Patch, Repository, RepositoryInitOptions, Signature};
+use cannbot_base::{Error, Result, text};
+use git2::{Commit, DiffFile, FileMode, Oid, Repository, RepositoryInitOptions, Signature};
 
-use super::{JOURNALS, PRIVATE, SPEC, STATE, is_source};
+use super::{JOURNALS, PRIVATE, SPEC, STATE, diff, is_source};
 
 const BRANCH: &str = "refs/heads/main";
 /// The folder as it was before each change that has not been undone, the newest at the tip.
 const CHECKPOINTS: &str = "refs/heads/checkpoints";
-const STATE_FILES: [&str; 2] = ["state.json", "discussion.json"];
+const STATE_FILES: [&str; 3] = ["state.json", "generated.json", "discussion.json"];
 const LEFT_OUT: [&str; 4] = [PRIVATE, "build", ".git", "__pycache__"];
 /// Larger files are the user's data, which cannbot never overwrites.
 const MAX_FILE_BYTES: u64 = 16 << 20;
@@ -32,11 +32,15 @@ struct Change {
 /// Whether a run writes or builds this file. An undo leaves the user's other files alone.
 fn is_generated(path: &str) -> bool {
     match path.split_once('/') {
-        None => is_source(path) || [SPEC, "README.md", "build.sh", "run.sh"].contains(&path),
+        None => is_source(path) || [SPEC, "README.md", "build.sh", "run.sh", cannbot_adopt::BINDING].contains(&path),
         Some(("docs", name)) => {
-            ["DESIGN.md", "PLAN.md", "REVIEW.md", "WALKTHROUGH.md", "DEBUG.md", "report.html"].contains(&name)
+            ["ADOPTION.md", "DESIGN.md", "PLAN.md", "REVIEW.md", "WALKTHROUGH.md", "DEBUG.md", "report.html"]
+                .contains(&name)
         }
-        Some((folder, name)) => folder == PRIVATE || (folder == "perf" && name.starts_with("round_")),
+        Some((folder, name)) => {
+            [PRIVATE, "legacy", cannbot_adopt::FOLDER].contains(&folder)
+                || (folder == "perf" && name.starts_with("round_"))
+        }
     }
 }
 
@@ -83,17 +87,14 @@ impl Snapshots {
     pub(crate) fn last_change(&self) -> Result<Option<String>> {
         let now = self.whole_tree()?;
         let Some(checkpoint) = self.checkpoint(now) else { return Ok(None) };
-        let text = || {
-            let mut text = String::new();
-            for Change { path, then, now } in self.changes(&checkpoint, now)? {
-                if path == SPEC || is_source(&path) {
-                    let ([then, now], path) = ([then, now].map(Option::unwrap_or_default), Some(Path::new(&path)));
-                    text += &String::from_utf8_lossy(&Patch::from_buffers(&then, path, &now, path, None)?.to_buf()?);
-                }
+        let mut text = String::new();
+        for Change { path, then, now } in self.changes(&checkpoint, now).map_err(failed)? {
+            if path == SPEC || is_source(&path) {
+                let [then, now] = [then, now].map(Option::unwrap_or_default);
+                text += &String::from_utf8_lossy(&diff::unified(&path, &then, &now)?);
             }
-            Ok(Some(text))
-        };
-        text().map_err(failed)
+        }
+        Ok(Some(text))
     }
 
     /// Takes back the last change, if there is one, and gives the snapshot that keeps what was undone.
@@ -124,15 +125,11 @@ impl Snapshots {
         stepped_back.map(|()| Some(undone)).map_err(failed)
     }
 
-    /// `new` with the edits that made `edited` of `old`, unless they touch the same lines as its own.
-    pub(crate) fn merge(&self, old: &str, edited: &str, new: &str) -> Result<Option<String>> {
-        let [old, edited, new] = [old, edited, new].map(|text| {
-            let mut input = MergeFileInput::new();
-            input.content(text.as_bytes());
-            input
-        });
-        let merged = git2::merge_file(&old, &edited, &new, None).map_err(failed)?;
-        Ok(merged.is_automergeable().then(|| String::from_utf8_lossy(merged.content()).into_owned()))
+    /// A file as the newest snapshot with this message has it.
+    pub(super) fn newest(&self, message: &str, file: &str) -> Option<String> {
+        let mut commits = std::iter::successors(self.tip(BRANCH), |commit| commit.parent(0).ok());
+        let tree = commits.find(|commit| commit.message_bytes() == message.as_bytes())?.tree().ok()?;
+        text::decode(self.repository.find_blob(tree.get_path(Path::new(file)).ok()?.id()).ok()?.content()).ok()
     }
 
     /// The newest from which anything has changed.

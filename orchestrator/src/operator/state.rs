@@ -19,7 +19,7 @@ use cannbot_verify::run::{Counts, Status, Verification};
 use cannbot_verify::suite::{Case, Suite};
 use serde::{Deserialize, Serialize};
 
-use super::Operator;
+use super::{Adoption, Comparison, Operator};
 use crate::workflow::Progress;
 
 pub(super) const FORMAT: u32 = 1;
@@ -82,6 +82,8 @@ pub(crate) struct Brief {
     pub(crate) aim: Option<Aim>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) listed: Option<Listed>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) adoption: Option<Adoption>,
 }
 
 /// The line of a batch that asked for an operator.
@@ -113,6 +115,14 @@ pub(crate) struct Kept {
     pub(crate) cases: Vec<Case>,
     /// Whether a model wrote the kernel among the files.
     pub(crate) by_model: bool,
+    /// Generated files that the new spec does not need.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) outdated: Vec<String>,
+    /// This and the origin move to their own places when the spec is frozen.
+    #[serde(skip)]
+    pub(crate) tuned: Vec<Tuned>,
+    #[serde(skip)]
+    pub(crate) origin: Option<Origin>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -189,6 +199,8 @@ pub(crate) struct Evidence {
     pub(crate) review: Option<Review>,
     /// The reviewing model's.
     pub(crate) remarks: Vec<Finding>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) comparison: Option<Comparison>,
 }
 
 /// What a machine with CANN found, after the simulator had passed every case.
@@ -339,6 +351,7 @@ impl State {
         findings.extend(
             evidence.review.iter().flat_map(Review::findings).filter(|finding| finding.severity > Severity::Note),
         );
+        findings.extend(evidence.comparison.as_ref().and_then(crate::report::adoption::finding));
         findings.extend(evidence.remarks.iter().chain(&self.pause).chain(&self.stops).cloned());
         findings.extend(self.brief.is_loosened_by_model.then(|| {
             Finding::new(

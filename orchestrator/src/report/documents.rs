@@ -34,6 +34,9 @@ impl Documents<'_> {
         if !self.state.evidence.passes() {
             self.write_debug()?;
         }
+        if self.operator.is_adopted() {
+            self.write(&["docs/ADOPTION.md"], &fields)?;
+        }
         self.operator.write("docs/report.html", &self.templates.render_html("docs/report.html", &fields)?)
     }
 
@@ -111,6 +114,7 @@ impl Documents<'_> {
             "purposes": tables.purposes(),
             "results": tables.results(),
             "origin": state.evidence.agreement.as_ref().map(super::origin::table),
+            "adopted": super::adoption::fields(operator, state),
             "coverage": tables.coverage(),
             "bounded": tables.bounded(),
             "failures": tables.failures(),
@@ -136,6 +140,9 @@ impl Documents<'_> {
             Author::Model => phrase!("A model wrote the spec", "规格由模型编写"),
         };
         let kernel = match (self.state.kernel_author, &self.state.plan) {
+            (Author::Model, _) if self.operator.is_adopted() => {
+                phrase!("a model worked on the adopted kernel or its binding", "模型修改过接管的 kernel 或其绑定")
+            }
             (Author::Model, Some(_)) => {
                 phrase!("a model changed the compiler's kernel", "模型修改了编译器生成的 kernel")
             }

@@ -1,5 +1,6 @@
 //! What a run tells its user: the restatement, the documents and the result.
 
+pub(crate) mod adoption;
 mod charts;
 pub(crate) mod device;
 mod documents;
@@ -75,7 +76,11 @@ pub(crate) fn outcome(operator: Option<&Operator>, state: &State, verdict: Verdi
     let more = device::summary(evidence)
         .map(|own| language.pick("; ", "；").to_owned() + own.get(language))
         .unwrap_or_default();
-    let summary = if state.brief.by_hand && state.pause.is_some() {
+    let summary = if operator.is_adopted() && evidence.sources.is_empty() {
+        let binding = operator.dir().join(cannbot_adopt::BINDING);
+        let binding = binding.display();
+        phrase!("{name} is waiting for you to finish {binding}", "{name} 等待你补全 {binding}")
+    } else if state.brief.by_hand && state.pause.is_some() && !operator.is_adopted() {
         phrase!("{name} is waiting for its kernel", "{name} 的 kernel 尚未编写")
     } else {
         phrase!(
@@ -83,8 +88,13 @@ pub(crate) fn outcome(operator: Option<&Operator>, state: &State, verdict: Verdi
             "{name}：在仿真器（{soc}）上 {total} 个用例中 {passed} 个通过{more}。请先看 {docs}"
         )
     };
-    judged(operator, soc, evidence, verdict, findings)
-        .with("timings", evidence.performance.as_ref().map_or(&[][..], |performance| &performance.timings))
+    let of_failing_kernel = evidence.comparison.as_ref().map(|own| &own.adopted.timings[..]);
+    let timings = evidence.performance.as_ref().map(|own| &own.timings[..]).or(of_failing_kernel).unwrap_or_default();
+    let outcome = judged(operator, soc, evidence, verdict, findings);
+    adoption::details(operator, state)
+        .into_iter()
+        .fold(outcome, |outcome, details| outcome.with("adopted", details))
+        .with("timings", timings)
         .with("tuned", &state.tuned)
         .with("score", evidence.review.as_ref().map(|review| review.score))
         .with("kernel_author", state.kernel_author)

@@ -6,6 +6,7 @@ use cannbot_agents::{Access, Ending, NoArguments, Reply, Tool, ToolError, Tools}
 use cannbot_base::{Finding, Result, text};
 use cannbot_compiler::Files;
 use cannbot_verify::performance;
+use cannbot_verify::review::Review;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -13,6 +14,9 @@ use super::{Assignment, file_tools, quoted};
 use crate::operator::{Bench, Evidence, Operator, State};
 
 const DISCUSSION: &str = ".cannbot/discussion.json";
+const ADOPTED: &str = "A person wrote this kernel, and gets your changes back as a diff: keep them small, and in that \
+    person's style. It need only be right for the spec's cases. Its own `main` is not run: binding.yaml launches it, so \
+    make a change to the tiling or to the number of blocks in both.\n";
 const MAX_OBJECTIONS: usize = 3;
 const SHOWN_FINDINGS: usize = 5;
 const SHOWN_CASES: usize = 8;
@@ -95,6 +99,7 @@ impl Workshop<'_> {
         let (chip, approach) = (self.bench.chip, &self.state.brief.approach);
         let advice = if approach.is_empty() { String::new() } else { format!("The architect's design: {approach}\n") };
         let spec = quoted("spec.yaml", &self.bench.operator.spec.source.text);
+        let advice = if self.bench.operator.is_adopted() { advice + ADOPTED } else { advice };
         format!("The chip is {} ({}, {} vector cores).\n{spec}{advice}", chip.name, chip.arch, chip.vector_cores)
     }
 
@@ -122,6 +127,9 @@ impl Workshop<'_> {
                 self.object(given.objection)
             }))
             .with(Tool::new("render", "Start again: write both files afresh from the templates.", |_: NoArguments| {
+                if self.bench.operator.is_adopted() {
+                    return Err(ToolError::tell("an adopted kernel has no templates"));
+                }
                 self.bench.operator.write_files(&(self.starting_point)()?)?;
                 Ok(Reply::text("The kernel and the tiling are as the templates give them."))
             }))
@@ -172,8 +180,7 @@ impl Workshop<'_> {
 
     /// What the final review will say, while there is still time to mend it.
     fn review(&self) -> Result<String> {
-        use cannbot_verify::review::{Review, check_sources, read_sources};
-        let review = Review::new(check_sources(&read_sources(self.bench.operator.dir())?, self.bench.chip)?);
+        let review = Review::new(self.bench.operator.review(self.bench.chip)?);
         let findings = review.findings().into_iter().filter(|finding| finding.severity > cannbot_base::Severity::Note);
         Ok(findings.take(SHOWN_FINDINGS).map(|finding| self.render(&finding, true)).collect())
     }

@@ -1,6 +1,7 @@
 //! The roles that a model plays: what each is told, and the tools that it is handed.
 
 pub(crate) mod architect;
+pub(crate) mod binder;
 pub(crate) mod developer;
 pub(crate) mod reviewer;
 pub(crate) mod tester;
@@ -21,7 +22,7 @@ use crate::operator::Operator;
 use crate::settings::Settings;
 
 /// Every tool that a role can list.
-pub(crate) const TOOLS: [&str; 18] = [
+pub(crate) const TOOLS: [&str; 19] = [
     "render",
     "read_file",
     "search_files",
@@ -30,6 +31,7 @@ pub(crate) const TOOLS: [&str; 18] = [
     "ask_user",
     "submit_requirements",
     "submit_spec",
+    "submit_binding",
     "run_cases",
     "object_to_design",
     "finish",

@@ -34,8 +34,7 @@ pub(crate) fn review(
     state: &State,
     review: &Review,
 ) -> Delivered<Vec<Finding>> {
-    let [kernel, tiling] = operator.editable_files();
-    let files = ["spec.yaml".to_owned(), kernel, tiling];
+    let files = [vec!["spec.yaml".to_owned()], operator.editable_files()].concat();
     let place = |Remark { file, line, message, help }: Remark| {
         let lines =
             operator.read(&file).ok().filter(|_| files.contains(&file)).map_or(0, |source| source.text.lines().count());
@@ -59,7 +58,7 @@ pub(crate) fn review(
 
     let mut task =
         state.brief.request.as_ref().map(|request| format!("<request>\n{request}\n</request>\n")).unwrap_or_default();
-    let shown = if state.kernel_author == Author::Model { &files[..] } else { &files[..1] };
+    let shown = if state.kernel_author == Author::Model || operator.is_adopted() { &files[..] } else { &files[..1] };
     for file in shown {
         let source = operator.read(file)?;
         let numbered: String =

@@ -73,8 +73,14 @@ fn spec_frozen(job: &Job<'_>) -> Option<Judged> {
 }
 
 fn builds(job: &Job<'_>) -> Result<Judged> {
-    let kernel = job.operator()?.kernel_file();
-    Ok(match (Verdict::of(&job.state.evidence.build), job.state.kernel_author) {
+    let operator = job.operator()?;
+    let (kernel, author) = match operator.is_adopted().then(|| operator.binding()).transpose()? {
+        Some(binding) => {
+            (binding.map_or(cannbot_adopt::BINDING.to_owned(), |own| own.kernel_names().join(", ")), Author::User)
+        }
+        None => (operator.kernel_file(), job.state.kernel_author),
+    };
+    Ok(match (Verdict::of(&job.state.evidence.build), author) {
         (Verdict::Fail, _) => {
             (Verdict::Fail, phrase!("{kernel} is refused, or does not build", "{kernel} 被拒绝或编译失败"))
         }

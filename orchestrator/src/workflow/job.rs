@@ -50,9 +50,17 @@ pub(super) struct Draft {
     pub(super) origin: Option<(Origin, Answers)>,
     pub(super) reference: Option<String>,
     pub(super) out: PathBuf,
+    /// The folder of a revision, which may have any name.
+    pub(super) dir: Option<PathBuf>,
     pub(super) force: bool,
     /// Holds the journals, once a model works on the spec.
     pub(super) staging: Option<Staging>,
+}
+
+impl Draft {
+    pub(super) fn dir_of(&self, spec: &Spec) -> PathBuf {
+        self.dir.clone().unwrap_or_else(|| self.out.join(spec.name()))
+    }
 }
 
 pub(super) struct Job<'a> {
@@ -129,10 +137,10 @@ impl<'a> Job<'a> {
 
     /// Refuses at once what would be refused later.
     pub(super) fn check_draft(&self) -> Result<()> {
-        let Some(Draft { spec: Some(spec), out, .. }) = &self.draft else { return Ok(()) };
+        let Some(draft @ Draft { spec: Some(spec), .. }) = &self.draft else { return Ok(()) };
         self.compile(spec)?;
         cannbot_compiler::scaffold(spec, &self.chip, &self.toolkit.templates)?;
-        let dir = out.join(spec.name());
+        let dir = draft.dir_of(spec);
         Operator::check_vacant(&dir, self.may_replace(&dir))
     }
 

@@ -1,15 +1,21 @@
 //! Workflows: their definitions, the engine, and the steps and gates that take a request to an operator.
 
+mod adopt;
 mod definition;
 mod engine;
 mod gates;
 mod import;
 mod job;
+mod revision;
 mod start;
 mod steps;
+mod update;
 
+pub(crate) use self::adopt::{Foundling, WORKFLOW as ADOPTING, adopt};
 pub(crate) use self::definition::{DEFAULT, Workflow};
 pub(crate) use self::engine::Progress;
 pub(crate) use self::import::import;
 pub(crate) use self::job::Toolkit;
+pub(crate) use self::revision::Revision;
 pub(crate) use self::start::{Intent, Order, Sequel, resume, start, tune};
+pub(crate) use self::update::{Update, update};

@@ -43,6 +43,24 @@ pub(crate) struct Order {
     pub(crate) listed: Option<Listed>,
 }
 
+impl Order {
+    /// With no flags.
+    pub(crate) fn of(intent: Intent) -> Self {
+        Self {
+            intent,
+            reference: None,
+            chip: None,
+            out: PathBuf::new(),
+            workflow: super::DEFAULT.to_owned(),
+            force: false,
+            freeform: false,
+            by_hand: false,
+            strict: false,
+            listed: None,
+        }
+    }
+}
+
 /// How a run is taken up again.
 #[derive(Default)]
 pub(crate) struct Sequel {
@@ -117,7 +135,15 @@ pub(super) fn prepare<'a>(order: Order, settings: &Settings, context: &'a Contex
     let wanted = settings.named_chip(chip)?;
     let rig = Rig::open(&settings.device, wanted.as_ref(), &context.cancel)?;
     let chip = settings.chip_for(wanted, rig.as_ref())?;
-    let draft = Draft { spec, origin, reference: order.reference, out: order.out, force: order.force, staging: None };
+    let draft = Draft {
+        spec,
+        origin,
+        reference: order.reference,
+        out: order.out,
+        dir: None,
+        force: order.force,
+        staging: None,
+    };
     let state = State::new(brief, &toolkit.workflow.name, &chip);
     let job = Job::new(context, toolkit, chip, state, Some(draft), None, rig);
     job.check_draft()?;

@@ -5,6 +5,7 @@ mod branches;
 mod classes;
 mod coverage;
 mod geometry;
+mod listed;
 mod pairwise;
 pub(crate) mod points;
 mod products;
@@ -19,6 +20,7 @@ use cannbot_spec::{Binding, Shapes, Sizes, Spec, Types};
 use indexmap::IndexMap;
 
 pub use self::coverage::{Branch, Coverage};
+pub use self::listed::{listed_cases, unlisted_cases};
 use self::points::Conditioning;
 use self::roles::Roles;
 use crate::host::Host;

@@ -69,7 +69,7 @@ impl Evidence<'_> {
         };
         Sample {
             index: self.got.shape().coordinates(at as u64),
-            place: self.place(at),
+            place: self.place(at).filter(|_| self.tiling.as_ref().is_some_and(|own| own.tile_length.is_some())),
             inputs: text::join(
                 self.aligned_inputs().map(|(name, tensor)| format!("{name} = {}", number(tensor))),
                 ", ",

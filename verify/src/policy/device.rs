@@ -26,6 +26,14 @@ struct Function<'a> {
     body: Range<usize>,
 }
 
+/// Each with the words of its body.
+pub(super) fn host_functions(source: &Source) -> Vec<(String, Vec<String>)> {
+    let tokens = tokens(&source.text);
+    let words =
+        |own: Function<'_>| (own.name.to_owned(), tokens[own.body].iter().map(|token| token.text.clone()).collect());
+    functions(&tokens).into_iter().filter(|own| own.is_host).map(words).collect()
+}
+
 /// The headers are read only for which side their functions are on.
 pub(super) fn check(sources: &[Source], headers: &[Source]) -> Vec<Finding> {
     let tokens: Vec<Vec<Token>> = sources.iter().chain(headers).map(|source| tokens(&source.text)).collect();

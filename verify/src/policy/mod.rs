@@ -4,11 +4,14 @@
 //! the simulator, so that the only way to an output is a kernel that computes it.
 
 mod device;
+mod edits;
 
 use std::path::{Path, PathBuf};
 
 use cannbot_base::rules::gates::{FORBIDDEN_CODE, FORBIDDEN_IMPORT, FORBIDDEN_INCLUDE};
 use cannbot_base::{Error, Finding, Location, Result, Source};
+
+pub use self::edits::{Edited, check_edits};
 
 const HEADERS: &str = "kernel_operator.h cstdint cstddef cstdio cmath cfloat climits algorithm limits type_traits \
     stdint.h stddef.h math.h";
@@ -89,12 +92,13 @@ fn check_code(line: &str) -> Option<Finding> {
     } else if line.contains(SEPARATOR) {
         return Some(forbidden("`'` straight after a digit or a letter"));
     }
-    let is_in = |list: &str, word: &str| list.split(' ').any(|known| known == word);
-    let is_forbidden = |word: &&str| {
-        is_in(WORDS, word) || (PREFIXES.split(' ').any(|prefix| word.starts_with(prefix)) && !is_in(BUILTINS, word))
-    };
     let mut words = line.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
-    words.find(is_forbidden).map(|word| forbidden(&format!("`{word}`")))
+    words.find(|word| is_forbidden(word)).map(|word| forbidden(&format!("`{word}`")))
+}
+
+fn is_forbidden(word: &str) -> bool {
+    let is_in = |list: &str| list.split(' ').any(|known| known == word);
+    is_in(WORDS) || (PREFIXES.split(' ').any(|prefix| word.starts_with(prefix)) && !is_in(BUILTINS))
 }
 
 /// Blanks comments and what is between quotes, keeping the lines.

@@ -3,7 +3,7 @@
 //! `parse` turns the sources into syntax trees, `walk` follows each kernel through the functions that it calls and
 //! records what it asks of the API, and `rules` judge the trees and those traces.
 
-mod parse;
+pub mod parse;
 mod rules;
 mod score;
 mod sources;

@@ -8,7 +8,7 @@ mod stage;
 mod tools;
 mod vendor;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use cannbot_base::{Chip, Error, Finding, Result, fs, hash};
 
@@ -32,6 +32,13 @@ pub enum Build {
     Ready(Program),
     /// The sources are at fault. At least one finding is an error.
     Rejected(Vec<Finding>),
+}
+
+impl Project {
+    /// The real path of each source, and of every file of the user's that one includes.
+    pub fn reached_files(&self) -> Result<Vec<PathBuf>> {
+        Stage::of(self).map(|stage| stage.originals)
+    }
 }
 
 impl Simulator {
@@ -87,6 +94,7 @@ impl Simulator {
             warnings,
             chip: self.chip.clone(),
             sandbox: self.sandbox,
+            time_limit: None,
         }))
     }
 

@@ -195,7 +195,7 @@ fn time(opened: &Opened, args: &Args, baseline: &mut Option<Baseline>, context: 
         }
     }
     let mut performance = Performance::new(timings, spec.file.time_limit_us);
-    if !args.matrix.has_shapes() && bench.rig.is_none() {
+    if !args.matrix.has_shapes() && bench.rig.is_none() && !bench.operator.is_adopted() {
         performance.add_sweep(watch)?;
     }
     performance.add_workspaces(watch)?;

@@ -4,14 +4,16 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 
 use cannbot_base::profile::CacheState;
-use cannbot_base::{Cancel, Chip, Error, Finding, Result};
+use cannbot_base::{Cancel, Chip, Result};
 use cannbot_compiler::{Files, Templates};
-use cannbot_device::sim::{Build, Program, Project, Simulator};
+use cannbot_device::sim::Program;
 use cannbot_spec::Spec;
 use cannbot_verify::host::Host;
 use cannbot_verify::performance::chain::{self, Link};
 use cannbot_verify::performance::{Stopwatch, Timing};
 use serde::Serialize;
+
+use crate::operator::unsaved;
 
 #[derive(Debug, Clone, Serialize)]
 pub(super) struct Unfused {
@@ -65,30 +67,13 @@ impl<'a> Chains<'a> {
     }
 
     fn time(&mut self, Link { spec, case, .. }: &Link, cache: CacheState) -> Result<Timing> {
-        let mut files = cannbot_compiler::scaffold(spec, self.chip, self.templates)?;
-        files.retain(|name, _| !name.contains('/'));
-        files.extend(cannbot_compiler::compile(spec, self.chip, self.templates)?.kernel);
-        let program = match self.built.entry(files) {
+        let program = match self.built.entry(unsaved::sources(spec, self.chip, self.templates)?) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(new) => {
-                let program = build(new.key(), self.chip)?;
+                let program = unsaved::build(new.key(), self.chip)?;
                 new.insert(program)
             }
         };
-        Stopwatch::new(Host { spec, program }, self.chip, cache).time(case)?.map_err(|errors| failure(&errors))
+        Stopwatch::new(Host { spec, program }, self.chip, cache).time(case)?.map_err(|errors| unsaved::failure(&errors))
     }
-}
-
-fn build(files: &Files, chip: &Chip) -> Result<Program> {
-    let folder = cannbot_base::fs::scratch_dir()?;
-    files.iter().try_for_each(|(name, text)| cannbot_base::fs::write(&folder.path().join(name), text))?;
-    match Simulator::new(chip.clone())?.build(&Project::configure(folder.path(), &[], chip)?, None)? {
-        Build::Ready(program) => Ok(program),
-        Build::Rejected(errors) => Err(failure(&errors)),
-    }
-}
-
-fn failure(errors: &[Finding]) -> Error {
-    let cause = errors.first().map(|error| error.message.as_str()).unwrap_or_default();
-    Error::input(format!("its generated kernel fails: {cause}"))
 }

@@ -10,6 +10,7 @@ use crate::operator::{Author, Frozen, Operator, Staging};
 use crate::report::Understanding;
 use crate::team::architect;
 use crate::workflow::job::Job;
+use crate::workflow::revision;
 use crate::workflow::start::needs_model;
 
 pub(super) fn write_spec(job: &mut Job<'_>, role: &str) -> Result<()> {
@@ -68,12 +69,13 @@ fn ask_architect(job: &mut Job<'_>, role: &str) -> Result<bool> {
 
 pub(super) fn freeze_spec(job: &mut Job<'_>) -> Result<()> {
     if let Some((draft, spec)) = job.draft.as_ref().and_then(|draft| Some((draft, draft.spec.clone()?))) {
-        let dir = draft.out.join(spec.name());
+        let dir = draft.dir_of(&spec);
         let force = job.may_replace(&dir);
         let mut suite = Suite::default();
-        suite.extend(run::answerable(&spec, design::spec_cases(&spec).cases().to_vec())?);
+        let designed = if job.state.brief.adoption.is_some() { design::listed_cases } else { design::spec_cases };
+        suite.extend(run::answerable(&spec, designed(&spec).cases().to_vec())?);
         let compiled = job.compile(&spec)?;
-        let scaffold = cannbot_compiler::scaffold(&spec, &job.chip, &job.toolkit.templates)?;
+        let (scaffold, _) = revision::project(&spec, &job.chip, &job.toolkit.templates, &job.state)?;
         job.state.kernel_author = match compiled {
             Some(_) => Author::Compiler,
             None if job.state.brief.by_hand => Author::User,
@@ -81,7 +83,9 @@ pub(super) fn freeze_spec(job: &mut Job<'_>) -> Result<()> {
         };
         job.state.plan = compiled.map(|compiled| compiled.plan);
         let (origin, answers) = job.draft.as_mut().and_then(|draft| draft.origin.take()).unzip();
-        job.state.frozen = Some(Frozen::new(&spec, suite, origin, &scaffold));
+        let kept = &mut job.state.brief.kept;
+        job.state.tuned = std::mem::take(&mut kept.tuned);
+        job.state.frozen = Some(Frozen::new(&spec, suite, origin.or(kept.origin.take()), &scaffold));
 
         let staging = job.draft.as_mut().and_then(|draft| draft.staging.take());
         let operator = Operator::create(&dir, force, spec, &job.state, staging)?;

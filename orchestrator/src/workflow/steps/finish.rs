@@ -2,7 +2,7 @@
 
 use cannbot_base::{Finding, Result, Verdict, phrase};
 use cannbot_verify::performance::Performance;
-use cannbot_verify::review::{self, Review};
+use cannbot_verify::review::Review;
 
 use super::kernel::{after_editing, bench, remember_attempt, workshop};
 use super::testing::{roll_back, run_cases};
@@ -76,7 +76,7 @@ fn tune_once(job: &mut Job<'_>, role: &str, work: &str) -> Result<bool> {
 /// Takes changed sources through the cases and the rules, and times them if they pass.
 fn judge_again(job: &mut Job<'_>) -> Result<bool> {
     run_cases(job)?;
-    let review = Review::new(review::check_sources(&review::read_sources(job.operator()?.dir())?, &job.chip)?);
+    let review = Review::new(job.operator()?.review(&job.chip)?);
     let is_right = job.state.evidence.passes() && review.verdict() != Verdict::Fail;
     if is_right {
         assess(job)?;
@@ -133,7 +133,7 @@ fn on_sources(job: &Job<'_>, evidence: &Evidence) -> Result<Vec<Finding>> {
 fn review_as(job: &mut Job<'_>, role: &str, work: &str) -> Result<()> {
     let Some(operator) = &job.operator else { return Ok(()) };
     let evidence = &job.state.evidence;
-    let mut checks = review::check_sources(&review::read_sources(operator.dir())?, &job.chip)?;
+    let mut checks = operator.review(&job.chip)?;
     let verification = evidence.verification.clone().unwrap_or_default();
     checks.extend(cannbot_verify::evidence::checks(&operator.spec, &verification, evidence.performance.as_ref()));
     let review = Review::new(checks);

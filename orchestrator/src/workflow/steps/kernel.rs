@@ -1,34 +1,46 @@
 //! Writing, building and mending the kernel.
 
 use cannbot_base::rules::gates::KERNEL_NOT_WRITTEN;
-use cannbot_base::{Finding, Result};
+use cannbot_base::{Finding, Result, Verdict};
+use cannbot_compiler::Files;
 
-use crate::operator::{Attempt, Author, Bench, Evidence};
+use super::adoption;
+use crate::operator::{Adoption, Attempt, Author, Bench, Evidence, FIRST_SNAPSHOT};
 use crate::team::Assignment;
 use crate::team::developer::Workshop;
 use crate::workflow::job::Job;
+use crate::workflow::revision;
 use crate::workflow::start::needs_model;
 
 pub(super) fn write_project(job: &mut Job<'_>) -> Result<()> {
-    let (operator, templates) = (job.operator()?, &job.toolkit.templates);
-    let kernel = starting_point(job)?;
-    let scaffold = cannbot_compiler::scaffold(&operator.spec, &job.chip, templates)?;
-    operator.write_files(&scaffold)?;
-    operator.write_files(&kernel)?;
-    let kept = &job.state.brief.kept;
-    operator.write_files(&kept.files)?;
+    let (operator, templates, kept) = (job.operator()?, &job.toolkit.templates, &job.state.brief.kept);
+    let (scaffold, kernel) = revision::project(&operator.spec, &job.chip, templates, &job.state)?;
+    let generated = Files::from_iter(scaffold.clone().into_iter().chain(kernel));
+    // An edited file is never on disk without its edits, and the record follows the files.
+    operator.write_files(&generated.clone().into_iter().chain(kept.files.clone()).collect())?;
+    if job.state.plan.is_some() {
+        operator.write_tuning(&job.state.tuned, &job.chip, templates)?;
+    }
+    operator.remove_files(&kept.outdated)?;
+    operator.record_generated(generated)?;
+    if let Some(Adoption { original, first_binding: Some(binding), .. }) = &job.state.brief.adoption {
+        operator.copy_in(original, binding)?;
+    }
     if kept.by_model {
         job.state.kernel_author = Author::Model;
+    } else if operator.editable_files().iter().any(|file| kept.files.contains_key(file)) {
+        job.state.kernel_author = Author::User;
     }
+    job.state.brief.adoption.iter_mut().for_each(|adoption| adoption.first_binding = None);
     if let Some(frozen) = &mut job.state.frozen {
         // The templates may have changed since a run that was stopped.
         frozen.set_host(&scaffold);
-        frozen.add_cases(kept.cases.clone());
+        frozen.add_cases(job.state.brief.kept.cases.clone());
     }
     Ok(())
 }
 
-fn starting_point(job: &Job<'_>) -> Result<cannbot_compiler::Files> {
+fn starting_point(job: &Job<'_>) -> Result<Files> {
     let (spec, templates) = (&job.operator()?.spec, &job.toolkit.templates);
     match job.state.plan {
         Some(_) => Ok(cannbot_compiler::compile(spec, &job.chip, templates)?.kernel),
@@ -61,9 +73,9 @@ fn await_kernel(job: &mut Job<'_>) -> Result<()> {
 pub(super) fn build(job: &mut Job<'_>) -> Result<()> {
     let operator = job.operator()?;
     let (_, findings) = bench(job)?.build()?;
-    operator.snapshots()?.take("The first implementation")?;
+    operator.snapshots()?.take(FIRST_SNAPSHOT)?;
     job.state.evidence = Evidence { sources: operator.sources_hash()?, build: findings, ..Evidence::default() };
-    Ok(())
+    if Verdict::of(&job.state.evidence.build) == Verdict::Fail { adoption::note_arrival(job) } else { Ok(()) }
 }
 
 pub(super) fn diagnose(job: &mut Job<'_>) -> Result<()> {

@@ -2,6 +2,7 @@
 //!
 //! A step that was cut off runs again from its start, so each must be safe to repeat.
 
+mod adoption;
 mod analysis;
 mod finish;
 mod kernel;
@@ -23,6 +24,7 @@ pub(crate) enum Step {
     WriteDesign,
     WriteProject,
     WriteKernel,
+    Bind,
     Build,
     AddCases,
     RunCases,
@@ -34,6 +36,7 @@ pub(crate) enum Step {
     Tune,
     Review,
     AnswerReview,
+    Compare,
 }
 
 impl Step {
@@ -50,6 +53,8 @@ impl Step {
             }
             Self::WriteProject => kernel::write_project(job),
             Self::WriteKernel => kernel::write_kernel(job, role),
+            Self::Bind => adoption::bind(job, role),
+            Self::Compare => adoption::compare(job),
             Self::Build => kernel::build(job),
             Self::AddCases => testing::add_cases(job, role),
             Self::RunCases => testing::run_cases(job),

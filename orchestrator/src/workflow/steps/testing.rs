@@ -2,6 +2,7 @@
 
 use cannbot_base::{Result, phrase};
 
+use super::adoption;
 use super::kernel::bench;
 use crate::operator::{Attempt, Author};
 use crate::team::tester;
@@ -35,7 +36,8 @@ pub(super) fn run_cases(job: &mut Job<'_>) -> Result<()> {
     operator.snapshots()?.take(&format!("Verified: {}", evidence.counts_line()))?;
     operator.write_cases(&evidence.suite())?;
     job.state.evidence = evidence;
-    Ok(())
+    adoption::vouch(job)?;
+    adoption::note_arrival(job)
 }
 
 pub(super) fn keep_best(job: &mut Job<'_>) -> Result<()> {

@@ -22,7 +22,7 @@ pub(crate) fn evaluate<'s>(tokens: &[Token<'s>], resolve: &mut dyn FnMut(Term<'s
 }
 
 /// A binary operator on known integers. Overflow and division by zero have no value.
-pub(crate) fn apply(operator: &str, left: i64, right: i64) -> Option<i64> {
+pub fn apply(operator: &str, left: i64, right: i64) -> Option<i64> {
     match operator {
         "+" => left.checked_add(right),
         "-" => left.checked_sub(right),

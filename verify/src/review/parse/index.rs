@@ -6,7 +6,7 @@ use super::mask::Side;
 use super::syntax::Node;
 
 #[derive(Clone)]
-pub(crate) struct Function<'a> {
+pub struct Function<'a> {
     pub node: Node<'a>,
     pub name: &'a str,
     pub class: Option<&'a str>,
@@ -18,7 +18,7 @@ pub(crate) struct Function<'a> {
     pub namespace: &'a str,
 }
 
-pub(crate) struct Class<'a> {
+pub struct Class<'a> {
     pub name: &'a str,
     pub template_parameters: Vec<Node<'a>>,
     pub bases: Vec<Node<'a>>,
@@ -28,20 +28,20 @@ pub(crate) struct Class<'a> {
 
 /// One declarator of a declaration, a member or a parameter.
 #[derive(Clone, Copy)]
-pub(crate) struct Variable<'a> {
+pub struct Variable<'a> {
     pub declaration: Node<'a>,
     pub declarator: Node<'a>,
     pub initializer: Option<Node<'a>>,
 }
 
 #[derive(Clone, Copy)]
-pub(crate) enum Global<'a> {
+pub enum Global<'a> {
     Variable(Variable<'a>),
     Alias(Node<'a>),
 }
 
 #[derive(Default)]
-pub(crate) struct Index<'a> {
+pub struct Index<'a> {
     pub functions: Vec<Function<'a>>,
     pub classes: Vec<Class<'a>>,
     named_functions: HashMap<&'a str, Vec<usize>>,
@@ -50,7 +50,7 @@ pub(crate) struct Index<'a> {
 }
 
 impl<'a> Variable<'a> {
-    pub(crate) fn all_in(declaration: Node<'a>) -> impl Iterator<Item = Self> {
+    pub fn all_in(declaration: Node<'a>) -> impl Iterator<Item = Self> {
         let defaults = declaration.fields("default_value");
         let declarators = declaration.fields("declarator");
         (0..declarators.len()).map(move |at| {
@@ -61,16 +61,16 @@ impl<'a> Variable<'a> {
         })
     }
 
-    pub(crate) fn name(self) -> &'a str {
+    pub fn name(self) -> &'a str {
         self.declarator.name()
     }
 
     /// Whether the declarator makes it a `pointer_declarator`, an `array_declarator` or the like.
-    pub(crate) fn is(self, kind: &str) -> bool {
+    pub fn is(self, kind: &str) -> bool {
         self.declarator.name_path().any(|node| node.kind() == kind)
     }
 
-    pub(crate) fn is_constant(self) -> bool {
+    pub fn is_constant(self) -> bool {
         self.declaration.has_keyword("constexpr") || self.declaration.has_keyword("const")
     }
 }
@@ -82,16 +82,16 @@ impl<'a> Index<'a> {
         index
     }
 
-    pub(crate) fn functions_named(&self, name: &str) -> impl Iterator<Item = &Function<'a>> {
+    pub fn functions_named(&self, name: &str) -> impl Iterator<Item = &Function<'a>> {
         self.named_functions.get(name).into_iter().flatten().map(|&at| &self.functions[at])
     }
 
     /// The class of this name, unless specialisations or namespaces give it several meanings.
-    pub(crate) fn class(&self, name: &str) -> Option<&Class<'a>> {
+    pub fn class(&self, name: &str) -> Option<&Class<'a>> {
         only(self.named_classes.get(name)?).map(|at| &self.classes[at])
     }
 
-    pub(crate) fn global(&self, name: &str) -> Option<Global<'a>> {
+    pub fn global(&self, name: &str) -> Option<Global<'a>> {
         only(self.globals.get(name)?)
     }
 
@@ -180,7 +180,7 @@ struct Place<'a> {
 }
 
 /// The name and the type of a `using` or a `typedef`.
-pub(crate) fn alias(node: Node<'_>) -> Option<(&str, Node<'_>)> {
+pub fn alias(node: Node<'_>) -> Option<(&str, Node<'_>)> {
     let name = match node.kind() {
         "alias_declaration" => node.field("name")?,
         "type_definition" => node.field("declarator")?,

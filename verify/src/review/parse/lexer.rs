@@ -81,7 +81,7 @@ fn raw_string_length(text: &str) -> usize {
 }
 
 /// The value of an integer literal in any base, with any suffix.
-pub(crate) fn integer(literal: &str) -> Option<i64> {
+pub fn integer(literal: &str) -> Option<i64> {
     if let Some(magnitude) = literal.strip_prefix('-') {
         return integer(magnitude).map(|value| -value);
     }

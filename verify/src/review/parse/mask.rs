@@ -20,7 +20,7 @@ const DECLARING_MACROS: [&str; 11] = [
 
 /// Where a qualifier says that a function runs.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Side {
+pub enum Side {
     Host,
     Device,
     /// A kernel's entry, marked `__global__`.

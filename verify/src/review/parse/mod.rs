@@ -11,23 +11,25 @@ use std::collections::{BTreeMap, HashSet};
 
 use cannbot_base::{Chip, Error, Result, Source, text};
 
-pub(super) use constant::{Term, apply, evaluate};
-pub(super) use index::{Class, Function, Global, Index, Variable, alias};
-pub(super) use lexer::integer;
+pub use constant::apply;
+pub(super) use constant::{Term, evaluate};
+pub use index::{Class, Function, Global, Index, Variable, alias};
+pub use lexer::integer;
 use lexer::{Token, TokenKind, lines, tokens};
-pub(super) use mask::{CORE_KIND, Side};
+pub(super) use mask::CORE_KIND;
+pub use mask::Side;
 use preprocess::{Macro, Preprocessor, quoted_include, resolve};
 pub(super) use preprocess::{Macros, quoted_includes};
-pub(super) use syntax::{CallSyntax, File, Node};
+pub use syntax::{CallSyntax, File, Node};
 
 /// Headers count once for each unit that includes them.
 const MAX_PREPROCESSED_BYTES: usize = 64 << 20;
 
-pub(super) struct Program<'s> {
+pub struct Program<'s> {
     pub sources: &'s [Source],
     /// One for each source, or several where units see it through different macros.
     pub files: Vec<File>,
-    pub units: Vec<Unit<'s>>,
+    pub(super) units: Vec<Unit<'s>>,
     /// Values taken for macros that conditions test and nothing defines.
     pub assumed: BTreeMap<&'s str, &'s str>,
     tokens: Vec<Vec<Token<'s>>>,
@@ -40,7 +42,7 @@ pub(super) struct Unit<'s> {
 }
 
 impl<'s> Program<'s> {
-    pub(super) fn parse(sources: &'s [Source], chip: &'s Chip, defines: &'s [String]) -> Result<Self> {
+    pub fn parse(sources: &'s [Source], chip: &'s Chip, defines: &'s [String]) -> Result<Self> {
         let predefined = predefined(chip, defines)?;
         let tokens: Vec<_> = sources.iter().map(|source| tokens(&source.text)).collect();
         let includes = |file: usize| lines(&tokens[file]).filter_map(quoted_include).map(move |name| (file, name));
@@ -83,8 +85,41 @@ impl<'s> Program<'s> {
         Index::of(unit.files.iter().map(|&file| self.files[file].root()))
     }
 
+    /// Of all units at once, each source as the first of them sees it.
+    pub fn whole_index(&self) -> Index<'_> {
+        let mut seen = HashSet::new();
+        Index::of(self.files.iter().filter(|file| seen.insert(&file.source.name)).map(File::root))
+    }
+
+    /// The source to compile in order to get this file.
+    pub fn unit_with<'p>(&'p self, file: &'p File) -> &'p str {
+        let has_it = |unit: &&Unit| unit.files.iter().any(|&own| self.files[own].source.name == file.source.name);
+        self.units.iter().find(has_it).and_then(|unit| self.name_of(unit)).unwrap_or(&file.source.name)
+    }
+
+    pub fn unit_with_macro(&self, name: &str) -> Option<&str> {
+        self.name_of(self.units.iter().find(|unit| unit.macros.contains_key(name))?)
+    }
+
+    /// A file is added after all that it includes.
+    fn name_of(&self, unit: &Unit) -> Option<&str> {
+        Some(&self.files[*unit.files.last()?].source.name)
+    }
+
+    /// Of a macro that is a whole number, or arithmetic on such macros.
+    pub fn macro_value(&self, name: &str) -> Option<i64> {
+        fn value(macros: &Macros<'_>, name: &str, expansions: &mut u32) -> Option<i64> {
+            *expansions = expansions.checked_sub(1)?;
+            evaluate(&macros.get(name)?.body, &mut |term| match term {
+                Term::Name(inner) => value(macros, inner, expansions),
+                Term::Defined(_) | Term::SizeOf(_) => None,
+            })
+        }
+        self.units.iter().find_map(|unit| value(&unit.macros, name, &mut { preprocess::MAX_EXPANSIONS }))
+    }
+
     /// Every word of every source, those in macros and in branches that are switched off too.
-    pub(super) fn words(&self) -> impl Iterator<Item = &'s str> {
+    pub fn words(&self) -> impl Iterator<Item = &'s str> {
         self.tokens.iter().flatten().filter(|token| token.kind == TokenKind::Word).map(|token| token.text)
     }
 

@@ -10,7 +10,7 @@ use super::mask::{Masked, mask};
 use crate::review::sources::beside;
 
 /// How many other macros one condition may expand.
-const MAX_EXPANSIONS: u32 = 64;
+pub(super) const MAX_EXPANSIONS: u32 = 64;
 
 #[derive(Debug, Clone)]
 pub(crate) struct Macro<'s> {

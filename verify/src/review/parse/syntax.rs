@@ -31,7 +31,7 @@ static NAMES: LazyLock<Names> = LazyLock::new(|| {
     }
 });
 
-pub(crate) struct File {
+pub struct File {
     pub source: Source,
     pub(super) masked: Masked,
     tree: Tree,
@@ -59,33 +59,33 @@ impl File {
         deep.map_or(Ok(file), |at| Err(too_deep(format!("the syntax nests more than {MAX_TREE_DEPTH}"), at)))
     }
 
-    pub(crate) fn root(&self) -> Node<'_> {
+    pub fn root(&self) -> Node<'_> {
         Node { inner: self.tree.root_node(), file: self }
     }
 
-    pub(crate) fn is_header(&self) -> bool {
+    pub fn is_header(&self) -> bool {
         super::is_header(&self.source)
     }
 
     /// Whether brackets fail to pair up, as in a file that was cut short.
-    pub(crate) fn has_open_brackets(&self) -> bool {
+    pub fn has_open_brackets(&self) -> bool {
         self.masked.open_brackets != 0
     }
 
     /// Whether a macro body, or a branch that is switched off, uses the word.
-    pub(crate) fn hides(&self, word: &str) -> bool {
+    pub fn hides(&self, word: &str) -> bool {
         self.masked.hidden_words.binary_search_by(|hidden| hidden.as_str().cmp(word)).is_ok()
     }
 }
 
 #[derive(Clone, Copy)]
-pub(crate) struct Node<'a> {
+pub struct Node<'a> {
     inner: tree_sitter::Node<'a>,
     pub file: &'a File,
 }
 
 /// A call, however the grammar took it: `q.EnQue<T>(x)` can also be read as two comparisons.
-pub(crate) struct CallSyntax<'a> {
+pub struct CallSyntax<'a> {
     pub callee: Node<'a>,
     pub template_arguments: Vec<Node<'a>>,
     pub arguments: Vec<Node<'a>>,
@@ -96,84 +96,84 @@ impl<'a> Node<'a> {
         Self { inner, file: self.file }
     }
 
-    pub(crate) fn id(self) -> usize {
+    pub fn id(self) -> usize {
         self.inner.id()
     }
 
-    pub(crate) fn kind(self) -> &'static str {
+    pub fn kind(self) -> &'static str {
         NAMES.kinds.get(usize::from(self.inner.kind_id())).unwrap_or(&"ERROR")
     }
 
-    pub(crate) fn start(self) -> usize {
+    pub fn start(self) -> usize {
         self.inner.start_byte()
     }
 
     /// The same for one piece of source, whichever unit it is seen through.
-    pub(crate) fn place(self) -> (&'a str, usize) {
+    pub fn place(self) -> (&'a str, usize) {
         (&self.file.source.name, self.start())
     }
 
-    pub(crate) fn shares_line_with(self, other: Self) -> bool {
+    pub fn shares_line_with(self, other: Self) -> bool {
         self.place().0 == other.place().0 && self.inner.start_position().row == other.inner.start_position().row
     }
 
-    pub(crate) fn contains(self, other: Self) -> bool {
+    pub fn contains(self, other: Self) -> bool {
         self.inner.byte_range().contains(&other.start())
     }
 
-    pub(crate) fn text(self) -> &'a str {
+    pub fn text(self) -> &'a str {
         self.file.masked.text.get(self.inner.byte_range()).unwrap_or_default()
     }
 
     /// The text on one line and cut short, for a message.
-    pub(crate) fn excerpt(self) -> String {
+    pub fn excerpt(self) -> String {
         let text = self.text().split_whitespace().collect::<Vec<_>>().join(" ");
         let kept = &text[..text.floor_char_boundary(60)];
         if kept.len() < text.len() { format!("{kept}...") } else { text }
     }
 
-    pub(crate) fn location(self) -> Location {
+    pub fn location(self) -> Location {
         let at = self.inner.start_position();
         let before = self.file.source.text.get(self.start() - at.column..self.start()).unwrap_or_default();
         let column = Some(before.chars().count() as u32 + 1);
         Location { file: self.file.source.name.to_string(), line: at.row as u32 + 1, column }
     }
 
-    pub(crate) fn has_error(self) -> bool {
+    pub fn has_error(self) -> bool {
         self.inner.has_error()
     }
 
     /// Text that the grammar could not place, or a token that it had to invent.
-    pub(crate) fn is_error(self) -> bool {
+    pub fn is_error(self) -> bool {
         self.inner.is_error() || self.inner.is_missing()
     }
 
-    pub(crate) fn field(self, name: &str) -> Option<Self> {
+    pub fn field(self, name: &str) -> Option<Self> {
         self.inner.child_by_field_id(*NAMES.fields.get(name)?).map(|inner| self.wrap(inner))
     }
 
-    pub(crate) fn fields(self, name: &str) -> Vec<Self> {
+    pub fn fields(self, name: &str) -> Vec<Self> {
         self.inner.children_by_field_name(name, &mut self.inner.walk()).map(|inner| self.wrap(inner)).collect()
     }
 
     /// The named children.
-    pub(crate) fn children(self) -> Vec<Self> {
+    pub fn children(self) -> Vec<Self> {
         self.inner.named_children(&mut self.inner.walk()).map(|inner| self.wrap(inner)).collect()
     }
 
-    pub(crate) fn first_child(self) -> Option<Self> {
+    pub fn first_child(self) -> Option<Self> {
         self.inner.named_child(0).map(|inner| self.wrap(inner))
     }
 
-    pub(crate) fn parent(self) -> Option<Self> {
+    pub fn parent(self) -> Option<Self> {
         self.inner.parent().map(|inner| self.wrap(inner))
     }
 
-    pub(crate) fn ancestors(self) -> impl Iterator<Item = Self> {
+    pub fn ancestors(self) -> impl Iterator<Item = Self> {
         std::iter::successors(self.parent(), |node| node.parent())
     }
 
-    pub(crate) fn enclosing_function(self) -> Option<Self> {
+    pub fn enclosing_function(self) -> Option<Self> {
         let mut path = std::iter::successors(Some(self.file.tree.root_node()), |node| {
             node.child_with_descendant(self.inner).filter(|_| *node != self.inner)
         });
@@ -181,16 +181,16 @@ impl<'a> Node<'a> {
     }
 
     /// Whether a direct child is this keyword.
-    pub(crate) fn has_keyword(self, keyword: &str) -> bool {
+    pub fn has_keyword(self, keyword: &str) -> bool {
         self.inner.children(&mut self.inner.walk()).any(|child| self.wrap(child).text() == keyword)
     }
 
-    pub(crate) fn operator(self) -> &'a str {
+    pub fn operator(self) -> &'a str {
         self.field("operator").map_or("", Self::text)
     }
 
     /// This node and all below it, in source order.
-    pub(crate) fn descendants(self) -> impl Iterator<Item = Self> {
+    pub fn descendants(self) -> impl Iterator<Item = Self> {
         self.with_depths().map(|(node, _)| node)
     }
 
@@ -215,23 +215,23 @@ impl<'a> Node<'a> {
     }
 
     /// The last part of a name: `Add` in `AscendC::Add<T>`, `EnQue` in `queue.EnQue`, `x` in `*x[2] = {}`.
-    pub(crate) fn name(self) -> &'a str {
+    pub fn name(self) -> &'a str {
         self.name_path().last().map_or("", Self::text)
     }
 
     /// The arguments in angle brackets on the last part of a name.
-    pub(crate) fn template_arguments(self) -> Vec<Self> {
+    pub fn template_arguments(self) -> Vec<Self> {
         let template = self.name_path().find(|node| node.kind().starts_with("template_"));
         template.and_then(|node| node.field("arguments")).map_or_else(Vec::new, Self::children)
     }
 
     /// What stands before the last `::` of a name.
-    pub(crate) fn scope(self) -> Option<Self> {
+    pub fn scope(self) -> Option<Self> {
         self.name_path().filter(|node| node.kind() == "qualified_identifier").last()?.field("scope")
     }
 
     /// The nodes from a declarator or a qualified name down to its bare name.
-    pub(crate) fn name_path(self) -> impl Iterator<Item = Self> {
+    pub fn name_path(self) -> impl Iterator<Item = Self> {
         std::iter::successors(Some(self), |node| match node.kind() {
             "field_expression" => node.field("field"),
             "type_descriptor" => node.field("type"),
@@ -244,7 +244,7 @@ impl<'a> Node<'a> {
         })
     }
 
-    pub(crate) fn as_call(self) -> Option<CallSyntax<'a>> {
+    pub fn as_call(self) -> Option<CallSyntax<'a>> {
         if self.kind() == "call_expression" {
             let callee = self.field("function")?;
             let arguments = self.field("arguments")?.children();
@@ -266,7 +266,7 @@ impl<'a> Node<'a> {
 
     /// For `k<<<blocks, ...>>>(x)` and `ACLRT_LAUNCH_KERNEL(k)(blocks, ...)`: the call that names the kernel,
     /// with the number of blocks as its first argument.
-    pub(crate) fn as_launch(self) -> Option<CallSyntax<'a>> {
+    pub fn as_launch(self) -> Option<CallSyntax<'a>> {
         let outer = self.as_call()?;
         let inner = outer.callee.as_call()?;
         if inner.callee.text() == "ACLRT_LAUNCH_KERNEL" {
