@@ -1,7 +1,7 @@
 //! What to pass for each of a kernel's parameters.
 
 use cannbot_spec::Spec;
-use cannbot_verify::review::parse::{Class, Function, Global, Node};
+use cannbot_verify::review::parse::{Class, Function, Global, Node, Variable};
 
 use super::code::{Code, Launch, Slot, plain};
 use super::host::{Host, Name, Piece};
@@ -41,13 +41,13 @@ pub(super) struct Reader<'h, 'a> {
 }
 
 impl<'h, 'a> Reader<'h, 'a> {
-    pub(super) fn read(&self) -> Arguments<'a> {
+    pub(super) fn read(&self, mut slice: Option<Slice<'h, 'a>>) -> Arguments<'a> {
         let slots = Vec::from_iter(self.kernel.parameters.iter().map(|&parameter| Slot::of_parameter(parameter)));
         let pointer = |(index, &slot)| Pointer { index, slot, direction: self.direction(index) };
         let pointers = slots.iter().enumerate().filter(|(_, slot)| slot.is_pointer && !is_service(**slot)).map(pointer);
         let matches = tensors::assign(self.spec, &pointers.collect::<Vec<_>>());
 
-        let (mut found, mut slice) = (Arguments::default(), self.launch.map(|(_, host)| Slice::new(host)));
+        let mut found = Arguments::default();
         for (index, &slot) in slots.iter().enumerate() {
             let mut remark = String::new();
             let value = if let Some(own) = matches.iter().find(|own| own.index == index) {
@@ -90,26 +90,14 @@ impl<'h, 'a> Reader<'h, 'a> {
         Some((Piece { node: *launch.site.arguments.get(index)?, frame: Some(0) }, host))
     }
 
-    /// The arguments of each call of the runtime that starts so, before or after the launch.
-    fn runtime_calls(host: &Host<'a>, start: &'static str) -> impl Iterator<Item = Vec<Piece<'a>>> {
-        let bodies =
-            host.sites.iter().enumerate().map(|(frame, site)| Piece { node: site.within.body, frame: Some(frame) });
-        bodies.flat_map(move |body| body.calls(move |name| name.starts_with(start) && !name.ends_with("Host")))
-    }
-
-    /// The first such call that allocates or writes what is passed for a parameter.
     fn call_on(&self, index: usize, start: &'static str) -> Option<Vec<Piece<'a>>> {
-        let (passed, host) = self.passed(index)?;
-        let root = host.root(passed)?;
-        Self::runtime_calls(host, start).find(|call| call.first().is_some_and(|&first| host.root(first) == Some(root)))
+        self.passed(index).and_then(|(passed, host)| host.runtime_call(start, 0, passed))
     }
 
     fn direction(&self, index: usize) -> Option<Direction> {
         let (passed, host) = self.passed(index)?;
-        let root = host.root(passed)?;
-        let is_read = |call: Vec<Piece<'a>>| call.get(2).is_some_and(|&source| host.root(source) == Some(root));
-        let is_fetched = Self::runtime_calls(host, "aclrtMemcpy").any(is_read);
-        is_fetched.then_some(Direction::Out).or(self.call_on(index, "aclrtMemcpy").map(|_| Direction::In))
+        let fetched = host.runtime_call("aclrtMemcpy", 2, passed).map(|_| Direction::Out);
+        fetched.or(self.call_on(index, "aclrtMemcpy").map(|_| Direction::In))
     }
 
     fn as_host_passes(&self, slice: &mut Slice<'h, 'a>, index: usize, slot: Slot<'a>) -> Option<String> {
@@ -159,7 +147,7 @@ impl<'h, 'a> Reader<'h, 'a> {
                 found.setup = setup.into_iter().map(|line| line.replace("TYPE", &type_name)).collect();
             }
             None => {
-                let entry = |(own, member): &(Slot<'_>, cannbot_verify::review::parse::Variable<'_>)| {
+                let entry = |(own, member): &(Slot<'_>, Variable<'_>)| {
                     let preset =
                         member.initializer.map(Node::text).filter(|text| text.contains(|c| ('1'..='9').contains(&c)));
                     let value = self.number_named(own.name).filter(|_| own.is_number()).or(preset.map(str::to_owned));

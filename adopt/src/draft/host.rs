@@ -9,6 +9,7 @@ use super::quantity::Quantities;
 const MAX_FRAMES: usize = 4;
 /// How far one name is followed to another, and an expression into its parts.
 const MAX_DEPTH: usize = 24;
+const MAX_FACTOR_DEPTH: usize = 8;
 const READING_METHODS: [&str; 5] = ["size", "data", "length", "Get", "get"];
 const PRINTING: [&str; 5] = ["printf", "fprintf", "free", "assert", "sizeof"];
 
@@ -50,6 +51,8 @@ pub(super) struct Host<'a> {
     /// In the order in which they run.
     pub(super) statements: Vec<Piece<'a>>,
     pub(super) locals: Vec<Local<'a>>,
+    /// The variables whose product is the number of elements of the first tensor that is allocated.
+    factors: Vec<Name<'a>>,
 }
 
 impl<'a> Piece<'a> {
@@ -71,9 +74,43 @@ impl<'a> Piece<'a> {
 impl<'a> Host<'a> {
     pub(super) fn before(launch: Site<'a>, code: &'a Code<'a>, quantities: &'a Quantities<'a>) -> Self {
         let sites = std::iter::successors(Some(launch), |site| code.caller_of(site.within)).take(MAX_FRAMES).collect();
-        let mut host = Self { code, quantities, sites, statements: Vec::new(), locals: Vec::new() };
+        let mut host =
+            Self { code, quantities, sites, statements: Vec::new(), locals: Vec::new(), factors: Vec::new() };
         (0..host.sites.len()).rev().for_each(|frame| host.enter(frame));
+        let mut passed = host.sites[0].arguments.iter().map(|&node| Piece { node, frame: Some(0) });
+        let bytes = passed.find_map(|pointer| host.runtime_call("aclrtMalloc", 0, pointer)?.get(1).copied());
+        host.factors = bytes.and_then(|bytes| host.factors_of(bytes, MAX_FACTOR_DEPTH)).unwrap_or_default();
         host
+    }
+
+    fn factors_of(&self, piece: Piece<'a>, depth: usize) -> Option<Vec<Name<'a>>> {
+        let (node, depth) = (uncast(piece.node), depth.checked_sub(1)?);
+        let operand = |field| self.factors_of(piece.part(node.field(field)?), depth);
+        match (node.kind(), self.name(piece.part(node))) {
+            ("sizeof_expression" | "number_literal", _) => Some(Vec::new()),
+            ("binary_expression", _) if node.operator() == "*" => Some([operand("left")?, operand("right")?].concat()),
+            (_, name) => {
+                let inner = self.initial(name?).and_then(|initial| self.factors_of(initial, depth));
+                inner.filter(|inner| !inner.is_empty()).or(Some(vec![name?]))
+            }
+        }
+    }
+
+    /// The arguments of the first call of the runtime, before or after the launch, that starts so and has this device
+    /// memory at that place.
+    pub(super) fn runtime_call(&self, start: &'static str, place: usize, memory: Piece<'a>) -> Option<Vec<Piece<'a>>> {
+        let identity = |piece: Piece<'a>| {
+            let picks = piece
+                .node
+                .descendants()
+                .filter(|own| ["subscript_argument_list", "field_identifier"].contains(&own.kind()));
+            Some((self.root(piece)?, Vec::from_iter(picks.map(Node::text))))
+        };
+        let wanted = identity(memory)?;
+        let bodies =
+            self.sites.iter().enumerate().map(|(frame, site)| Piece { node: site.within.body, frame: Some(frame) });
+        let mut calls = bodies.flat_map(|body| body.calls(|name| name.starts_with(start) && !name.ends_with("Host")));
+        calls.find(|call| call.get(place).and_then(|&own| identity(own)).as_ref() == Some(&wanted))
     }
 
     fn enter(&mut self, frame: usize) {
@@ -182,7 +219,12 @@ impl<'a> Host<'a> {
     /// The size or the attribute of the spec that a variable stands for.
     pub(super) fn quantity(&self, name: Name<'a>) -> Option<String> {
         let slot = self.slot(name).filter(|slot| slot.is_number())?;
-        self.quantities.named(slot.name, self.initial(name).and_then(|piece| self.constant(piece)))
+        let value = |name| self.initial(name).and_then(|piece| self.constant(piece));
+        self.quantities.named(slot.name, value(name)).or_else(|| {
+            let place = self.factors.iter().position(|factor| *factor == name)?;
+            let factors = self.factors.iter().map(|&factor| Some((self.slot(factor)?.name, value(factor))));
+            self.quantities.as_factor(place, &factors.collect::<Option<Vec<_>>>()?)
+        })
     }
 
     pub(super) fn is_unchanged(&self, name: Name<'a>) -> bool {

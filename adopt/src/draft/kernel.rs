@@ -3,10 +3,11 @@
 use cannbot_base::{DType, Error, Result, text};
 use cannbot_compiler::cpp_type;
 use cannbot_spec::{Element, Spec};
-use cannbot_verify::review::parse::{Function, Global, Node};
+use cannbot_verify::review::parse::{Function, Global, Node, alias};
 
 use super::code::{Code, Slot, plain};
 use super::host::{Host, Name, Origin, Piece, type_parameter};
+use super::slice::Slice;
 use crate::words;
 
 pub(super) fn choose<'a>(code: &Code<'a>, spec: &Spec, wanted: Option<&str>) -> Result<&'a Function<'a>> {
@@ -49,9 +50,10 @@ pub(super) fn type_of(dtype: DType) -> &'static str {
 /// Each of its template parameters with what it is given, if that can be told. The spec's own type becomes `T`.
 pub(super) fn template_arguments<'a>(
     kernel: &Function<'a>,
-    host: Option<&Host<'a>>,
+    mut slice: Option<&mut Slice<'_, 'a>>,
     spec: &Spec,
 ) -> Vec<(&'a str, Option<String>)> {
+    let host = slice.as_ref().map(|slice| slice.host);
     let given = |index: usize| {
         let host = host?;
         Some((host, Piece { node: *host.sites[0].template_arguments.get(index)?, frame: Some(0) }))
@@ -70,11 +72,9 @@ pub(super) fn template_arguments<'a>(
                 let is_t = is_specs && *generic.get_or_insert(written.clone()) == written;
                 Some(if is_t { "T".to_owned() } else { written })
             }
-            Some((host, piece)) => host.constant(piece).map(|value| value.to_string()).or_else(|| {
-                let written = host.name(piece).and_then(|name| host.initial(name)).unwrap_or(piece);
-                let is_local = |part| matches!(host.name(part), Some(Name::Local(_)));
-                (!written.descendants().any(is_local)).then(|| written.node.text().to_owned())
-            }),
+            Some((host, piece)) => {
+                host.constant(piece).map(|value| value.to_string()).or_else(|| slice.as_mut()?.take_constant(piece))
+            }
         };
         arguments.push((name, value));
     }
@@ -84,7 +84,7 @@ pub(super) fn template_arguments<'a>(
 fn type_given<'a>(host: &Host<'a>, piece: Piece<'a>) -> String {
     let written = piece.node.text();
     let is_open = matches!(host.name(piece), Some(Name::Local(at)) if matches!(host.locals[at].origin, Origin::Type));
-    let local = host.statements.iter().rev().filter_map(|own| cannbot_verify::review::parse::alias(own.node));
+    let local = host.statements.iter().rev().filter_map(|own| alias(own.node));
     let local = local.filter(|(name, _)| *name == written).map(|(_, aliased)| aliased).next();
     match (local, host.code.index.global(written)) {
         _ if is_open => "T",

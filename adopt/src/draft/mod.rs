@@ -22,6 +22,7 @@ use self::arguments::{Entry, Reader};
 use self::code::Code;
 use self::host::Host;
 use self::quantity::Quantities;
+use self::slice::Slice;
 use crate::{binding, words};
 
 /// The text of `binding.yaml`. `wanted` names the kernel, where the sources have several.
@@ -37,9 +38,10 @@ pub fn draft(
     let kernel = kernel::choose(code, spec, wanted)?;
     let launch = code.launch_of(kernel.name);
     let host = launch.as_ref().map(|launch| Host::before(launch.site.clone(), code, quantities));
-    let template_arguments = &kernel::template_arguments(kernel, host.as_ref(), spec);
+    let mut slice = host.as_ref().map(Slice::new);
+    let template_arguments = &kernel::template_arguments(kernel, slice.as_mut(), spec);
     let launch = launch.as_ref().zip(host.as_ref());
-    let found = Reader { code, spec, quantities, kernel, template_arguments, launch }.read();
+    let found = Reader { code, spec, quantities, kernel, template_arguments, launch }.read(slice);
 
     let name = kernel::full_name(kernel, template_arguments);
     let values = found.entries.iter().filter_map(|entry| entry.value.as_ref());

@@ -48,12 +48,31 @@ impl<'a> Quantities<'a> {
         let sizes = || candidates.iter().filter(|own| own.code.ends_with(".size"));
         let by_value =
             || sizes().filter(varies).find(agrees).filter(|_| !NO_SIZE.iter().any(|word| name.contains(word)));
-        let without_value = || sizes().find(|own| own.is_likely && value.is_none() && self.spec.is_flat());
+        let without_value = || sizes().find(|own| own.is_likely && value.is_none() && self.is_element_wise());
         let found = (candidates.iter().filter(|own| own.is_sure || own.is_likely).find(agrees))
             .or_else(|| candidates.iter().find(|own| own.is_sure))
             .or_else(by_value)
             .or_else(without_value);
         found.map(|own| own.code.clone())
+    }
+
+    /// For one of the names and values whose product is the first input's size, unless that fits every case as it is.
+    pub(super) fn as_factor(&self, place: usize, factors: &[(&str, Option<i64>)]) -> Option<String> {
+        let product = factors.iter().try_fold(1u64, |all, (_, value)| all.checked_mul(u64::try_from((*value)?).ok()?));
+        let is_needed = self.cases.iter().any(|case| Some(case.inputs[0].elements()) != product);
+        let is_tiling = |(name, _): &(&str, _)| NO_SIZE.iter().any(|word| plain(name).contains(word));
+        let members: &[&str] = if factors.len() == 2 && self.has_rows(0) { &["rows", "columns"] } else { &["size"] };
+        let is_told = is_needed && members.len() == factors.len() && !factors.iter().any(is_tiling);
+        is_told.then(|| format!("spec.{}.{}", self.spec.inputs[0].name, members[place]))
+    }
+
+    fn has_rows(&self, input: usize) -> bool {
+        self.cases.iter().any(|case| case.inputs[input].dims().len() > 1)
+    }
+
+    fn is_element_wise(&self) -> bool {
+        let mut ops = self.spec.graph.live_nodes().map(|(_, node)| node.op);
+        self.spec.reference().is_none() && ops.all(|op| op.is_element_wise() || op.sources().is_empty())
     }
 
     fn candidates(&self, name: &str) -> Vec<Candidate> {
@@ -79,7 +98,7 @@ impl<'a> Quantities<'a> {
             candidates.extend(measures.map(|(member, measure, sure, likely)| Candidate {
                 code: format!("spec.{}.{member}", input.name),
                 values: self.cases.iter().map(|case| measure(&case.inputs[index])).collect(),
-                is_sure: is_in(sure),
+                is_sure: is_in(sure) && (member == "size" || self.has_rows(index)),
                 is_likely: is_in(likely),
             }));
         }

@@ -7,14 +7,14 @@ use cannbot_verify::review::parse::{Node, Variable};
 use indexmap::IndexSet;
 
 use super::code::{Slot, plain, uncast};
-use super::host::{Host, Name, Origin, Piece};
+use super::host::{Host, Local, Name, Origin, Piece};
 
 /// A slice with more variables is no short binding.
 const MAX_VARIABLES: usize = 200;
 
 #[derive(Clone)]
 pub(super) struct Slice<'h, 'a> {
-    host: &'h Host<'a>,
+    pub(super) host: &'h Host<'a>,
     variables: IndexSet<Name<'a>>,
     /// Beside the declarations.
     statements: BTreeSet<usize>,
@@ -48,6 +48,12 @@ impl<'h, 'a> Slice<'h, 'a> {
         grown.gather(piece)?;
         *self = grown;
         Some(self.text(piece))
+    }
+
+    /// For a template's argument, which cannot follow the spec.
+    pub(super) fn take_constant(&mut self, piece: Piece<'a>) -> Option<String> {
+        let mut names = piece.descendants().filter_map(|part| self.host.name(part));
+        (!names.any(|name| self.follows_spec(name))).then(|| self.take(piece))?
     }
 
     pub(super) fn take_variable(&mut self, name: Name<'a>) -> Option<String> {
@@ -91,8 +97,9 @@ impl<'h, 'a> Slice<'h, 'a> {
             },
         }
         for index in host.writers(name) {
-            let is_declaration = host.statements[index].node.kind() == "declaration";
-            if self.statements.insert(index) || is_declaration {
+            // A function that reads a file may take its size by reference, and leaves it as it was.
+            let is_size = host.slot(name).is_some_and(Slot::is_number) && host.initial(name).is_some();
+            if !(is_size && reads_file(host.statements[index])) && self.statements.insert(index) {
                 self.gather_unless_read(host.statements[index])?;
             }
         }
@@ -100,8 +107,7 @@ impl<'h, 'a> Slice<'h, 'a> {
     }
 
     fn gather_unless_read(&mut self, piece: Piece<'a>) -> Option<()> {
-        let reads = |callee: &str| ["read", "load", "scanf"].iter().any(|word| plain(callee).contains(word));
-        piece.calls(reads).next().is_none().then(|| self.gather(piece))?
+        (!reads_file(piece)).then(|| self.gather(piece))?
     }
 
     /// Its statements, as C++.
@@ -118,16 +124,8 @@ impl<'h, 'a> Slice<'h, 'a> {
         let mut globals = Vec::from_iter(globals);
         globals.sort_by_key(|(_, variable)| variable.declarator.start());
         // A global that follows the spec is declared again, which hides it.
-        let mut hidden = Vec::new();
-        for (name, variable) in globals {
-            let mut parts = host.initial(name).into_iter().flat_map(Piece::descendants);
-            if host.quantity(name).is_some()
-                || parts.any(|part| host.name(part).is_some_and(|own| hidden.contains(&own)))
-            {
-                hidden.push(name);
-                lines.push(self.declaration(name, variable, None));
-            }
-        }
+        let globals = globals.into_iter().filter(|(name, _)| self.follows_spec(*name));
+        lines.extend(globals.map(|(name, variable)| self.declaration(name, variable, None)));
         for (index, &statement) in host.statements.iter().enumerate() {
             if statement.node.kind() != "declaration" && self.statements.contains(&index) {
                 lines.extend(self.statement(statement).lines().map(str::to_owned));
@@ -145,14 +143,33 @@ impl<'h, 'a> Slice<'h, 'a> {
         lines
     }
 
+    fn follows_spec(&self, name: Name<'a>) -> bool {
+        let mut own = Self::new(self.host);
+        own.need(name);
+        let has_size = |name: &Name<'a>| {
+            let mut parts = self.host.initial(*name).into_iter().flat_map(Piece::descendants);
+            self.host.quantity(*name).is_some() || parts.any(|part| self.literal_size(part).is_some())
+        };
+        own.variables.iter().any(has_size)
+    }
+
     fn declaration(&self, name: Name<'a>, variable: Variable<'a>, frame: Option<usize>) -> String {
         let whole = Piece { node: variable.declaration, frame };
         let type_name = variable.declaration.field("type").map(|node| self.text(whole.part(node))).unwrap_or_default();
         match self.host.quantity(name) {
             Some(quantity) => format!("{type_name} {} = {quantity};", self.spelling(name)),
             None => {
-                let qualifier = if variable.is_constant() { "const " } else { "" };
-                format!("{qualifier}{type_name} {};", one_line(&self.text(whole.part(variable.declarator))))
+                let is_fixed = variable.declaration.has_keyword("constexpr") && !self.follows_spec(name);
+                let qualifier = if is_fixed {
+                    "constexpr "
+                } else if variable.is_constant() {
+                    "const "
+                } else {
+                    ""
+                };
+                let declarator = one_line(&self.text(whole.part(variable.declarator)));
+                let (marks, rest) = declarator.split_at(declarator.find(|c| !"*& ".contains(c)).unwrap_or(0));
+                format!("{qualifier}{type_name}{} {rest};", marks.trim_end())
             }
         }
     }
@@ -180,7 +197,7 @@ impl<'h, 'a> Slice<'h, 'a> {
             Name::Local(index) => (index, &self.host.locals),
         };
         let own = locals[index].slot.name;
-        let is_declared = |local: &&super::host::Local<'_>| matches!(local.origin, Origin::Declared(..));
+        let is_declared = |local: &&Local<'_>| matches!(local.origin, Origin::Declared(..));
         let earlier = locals[..index].iter().filter(is_declared).filter(|local| local.slot.name == own).count();
         let is_taken =
             self.host.global(own).is_some() || ["spec", "chip", "gm", "scratch", "zeros", "copy"].contains(&own);
@@ -205,7 +222,8 @@ impl<'h, 'a> Slice<'h, 'a> {
 
     fn replacement(&self, piece: Piece<'a>) -> Option<String> {
         let host = self.host;
-        if piece.node.kind() == "return_statement" {
+        let is_in_lambda = || piece.node.ancestors().any(|own| own.kind() == "lambda_expression");
+        if piece.node.kind() == "return_statement" && !is_in_lambda() {
             return Some("return {};".to_owned());
         } else if let Some(quantity) = self.literal_size(piece) {
             return Some(quantity);
@@ -245,6 +263,11 @@ impl<'h, 'a> Slice<'h, 'a> {
         let quantity = host.quantities.named(name, host.constant(piece))?;
         Some(type_name.map_or(quantity.clone(), |slot| format!("{}({quantity})", cast_to(slot))))
     }
+}
+
+fn reads_file(piece: Piece<'_>) -> bool {
+    let reads = |callee: &str| ["read", "fread", "load"].iter().any(|start| plain(callee).starts_with(start));
+    piece.calls(reads).next().is_some()
 }
 
 fn cast_to(slot: Slot<'_>) -> String {

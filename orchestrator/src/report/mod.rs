@@ -76,7 +76,7 @@ pub(crate) fn outcome(operator: Option<&Operator>, state: &State, verdict: Verdi
     let more = device::summary(evidence)
         .map(|own| language.pick("; ", "；").to_owned() + own.get(language))
         .unwrap_or_default();
-    let summary = if operator.is_adopted() && evidence.sources.is_empty() {
+    let summary = if operator.is_adopted() && state.pause.is_some() && evidence.sources.is_empty() {
         let binding = operator.dir().join(cannbot_adopt::BINDING);
         let binding = binding.display();
         phrase!("{name} is waiting for you to finish {binding}", "{name} 等待你补全 {binding}")

@@ -29,6 +29,8 @@ pub(crate) enum Role {
     Architect,
     /// The architect, answering an objection.
     Adviser,
+    /// The architect, finishing a binding.
+    Binder,
     Developer,
     Tester,
     Tuner,
@@ -41,6 +43,7 @@ impl Role {
         let marks = [
             ("submit_requirements", Self::Analyst),
             ("submit_spec", Self::Architect),
+            ("submit_binding", Self::Binder),
             ("object_to_design", Self::Developer),
             ("run_cases", Self::Tuner),
             ("add_cases", Self::Tester),
@@ -54,7 +57,7 @@ impl Role {
         match self {
             Self::Analyst => Step::call("submit_requirements", json!({"requirements": "y = |x| in float32"})),
             Self::Architect => submit_spec(SPEC),
-            Self::Adviser => Step::text("As you think best."),
+            Self::Adviser | Self::Binder => Step::text("As you think best."),
             Self::Developer | Self::Tuner => finish(),
             Self::Tester => Step::call("add_cases", json!({"cases": []})),
             Self::Reviewer => Step::call("submit_review", json!({"findings": []})),

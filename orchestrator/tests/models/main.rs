@@ -5,7 +5,10 @@ mod scripted;
 #[path = "../support/mod.rs"]
 mod support;
 
+mod adopted;
 mod budgets;
+#[path = "../support/by_hand.rs"]
+mod by_hand;
 mod cheats;
 mod crew;
 mod faults;

@@ -1,5 +1,8 @@
 //! The main job, end to end through the binary, with no model.
 
+mod adopt;
+#[path = "../support/by_hand.rs"]
+mod by_hand;
 mod catalog;
 mod cube;
 mod exec;
@@ -16,6 +19,7 @@ mod stored;
 #[path = "../support/mod.rs"]
 mod support;
 mod tune;
+mod update;
 
 use support::{Project, Reply};
 

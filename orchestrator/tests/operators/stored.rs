@@ -34,6 +34,29 @@ fn a_project_of_format_1_opens_whole() {
 }
 
 #[test]
+fn a_project_of_format_1_is_updated_to_this_version() {
+    let project = stored_project();
+    let reply = project.run(&["update", "operators/scaled"]).expect_clean();
+    assert_eq!(
+        (&reply.result()["changes"]["kept"], &reply.result()["tolerance"]),
+        (&serde_json::json!([]), &0.001.into())
+    );
+    assert!(project.read("operators/scaled/scaled_host.asc").contains("--card"));
+}
+
+#[test]
+fn an_adoption_and_a_record_of_generated_files_of_format_1_open_whole() {
+    let project = stored_project();
+    let reported = project.run(&["resume", "operators/scale"]).expect_exit(0);
+    assert!(reported.events.iter().all(|event| event["event"] != "stage_started"));
+    assert_eq!(reported.result()["adopted"]["compiler"]["cases"], reported.result()["cases"]);
+    project.edit("operators/scale/CMakeLists.txt", "Release CACHE", "Debug CACHE");
+    let changes = &project.run(&["update", "operators/scale", "--dry-run"]).expect_exit(0).events;
+    assert_eq!(changes.last().unwrap()["changes"]["kept"], serde_json::json!(["CMakeLists.txt"]));
+    project.run(&["verify", "operators/scale"]).expect_exit(0);
+}
+
+#[test]
 fn a_newer_format_is_refused_by_name() {
     for file in ["cannbot.yaml", "operators/scaled/.cannbot/state.json", "operators/scaled/tests/cases.json"] {
         let project = stored_project();

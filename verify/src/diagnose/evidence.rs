@@ -15,7 +15,9 @@ const MAX_SHIFT: isize = 64;
 /// Rounding explains a relative error up to here, even in a sum of 16-bit floats.
 const ROUNDING_SHARE: f64 = 0.02;
 
-/// One failed output.
+/// One failed output./// A gap of this share of the usual one is noise beside it.
+const NOISE_SHARE: f64 = 1e-4;
+
 pub(crate) struct Evidence<'a> {
     pub(crate) spec: &'a Spec,
     pub(crate) values: Values,
@@ -33,15 +35,41 @@ impl Evidence<'_> {
             |&at: &usize| is_unwritten(self.got, at) || self.limits.is_off(self.got.get(at), self.expected.get(at));
         let wrong: Vec<usize> = (0..self.got.len()).filter(is_wrong).collect();
         let all_unwritten = wrong.iter().all(|&at| is_poison(self.got, at));
-        let cause = self.cause_in_place(&wrong, all_unwritten).or_else(|| self.cause_in_rows(&wrong));
+        let gross = self.gross(&wrong);
+        let cause = self.cause_in_shares(&gross, all_unwritten).or_else(|| self.cause_in_place(&gross, all_unwritten));
+        let cause = cause.or_else(|| self.cause_in_rows(&gross));
         Diagnosis {
             output: self.spec.outputs[self.output].name.clone(),
             breach,
             wrong: wrong.len(),
             total: self.got.len(),
-            samples: wrong.iter().take(SAMPLES).map(|&at| self.sample(at, all_unwritten)).collect(),
+            samples: gross.iter().take(SAMPLES).map(|&at| self.sample(at, all_unwritten)).collect(),
             cause: cause.or_else(|| self.cause_in_combining(&wrong)).unwrap_or_else(|| self.cause_in_values(&wrong)),
             tiling: self.tiling,
+        }
+    }
+
+    /// Leaves out what is only imprecise, if that is a small part: it would blur the pattern of the rest.
+    fn gross(&self, wrong: &[usize]) -> Vec<usize> {
+        let gap = |at: usize| (self.got.get(at) - self.expected.get(at)).abs();
+        let is_slight = |&at: &usize| gap(at) < ROUNDING_SHARE * self.expected.get(at).abs();
+        let gross = Vec::from_iter(wrong.iter().copied().filter(|at| !is_slight(at)));
+        let mut gaps = Vec::from_iter(gross.iter().map(|&at| gap(at)));
+        gaps.sort_by(f64::total_cmp);
+        let least = gaps.get(gaps.len() / 2).filter(|gap| gap.is_finite()).map_or(0.0, |median| median * NOISE_SHARE);
+        let gross = Vec::from_iter(gross.into_iter().filter(|&at| gap(at) >= least || gap(at).is_nan()));
+        if gross.len() * 10 >= wrong.len() * 9 { gross } else { wrong.to_vec() }
+    }
+
+    /// For a kernel that states no tiles: whether every core's share goes wrong from the same place on.
+    fn cause_in_shares(&self, wrong: &[usize], all_unwritten: bool) -> Option<Cause> {
+        let tiling = self.tiling.as_ref().filter(|tiling| tiling.tile_length.is_none() && tiling.stages.is_empty())?;
+        let share = tiling.core_length.filter(|&length| length > 0)? as usize;
+        let right = wrong.iter().map(|at| at % share).min().filter(|&right| right >= PATTERN_ELEMENTS)?;
+        let is_whole_rest = wrong.len() * 10 >= self.got.len() / share * (share - right) * 9;
+        match all_unwritten {
+            true => is_whole_rest.then_some(Cause::TailDropped),
+            false => (is_whole_rest && right * 2 <= share).then_some(Cause::TileOffset),
         }
     }
 
@@ -132,9 +160,10 @@ impl Evidence<'_> {
             && pairs.iter().all(|&(at, from)| !self.limits.is_off(self.got.get(at), self.expected.get(from)))
     }
 
-    /// For a kernel in stages, whose tiles are blocks of rows.
+    /// For a kernel whose tiles are blocks of rows, or may be.
     fn cause_in_rows(&self, wrong: &[usize]) -> Option<Cause> {
-        self.tiling.as_ref().filter(|tiling| !tiling.stages.is_empty() && wrong.len() >= PATTERN_ELEMENTS)?;
+        let has_rows = |tiling: &&Tiling| !tiling.stages.is_empty() || tiling.tile_length.is_none();
+        self.tiling.as_ref().filter(has_rows).filter(|_| wrong.len() >= PATTERN_ELEMENTS)?;
         let columns = *self.got.shape().dims().last().filter(|&&columns| columns > 1)? as usize;
         let tail = (columns / 2).min((REPEAT_BYTES / 4) as usize);
         if wrong.iter().all(|at| at % columns >= columns - tail) {
@@ -170,6 +199,7 @@ impl Evidence<'_> {
             Values::Infinite | Values::Nan | Values::Masked if gaps().all(|gap| !gap.is_finite()) => {
                 Some(Cause::SpecialValues)
             }
+            Values::Tiny if !is_slight && !self.spec.has_products() => Some(Cause::TinyInputs),
             Values::Ties | Values::Edge if !is_float => Some(Cause::Ties),
             _ if is_slight && has_both_signs => Some(Cause::Imprecise),
             _ if is_bias && is_slight && wrong.len() * 10 > self.got.len() * 9 => None,

@@ -56,6 +56,7 @@ pub enum Cause {
     Combining,
     OnePass,
     Ties,
+    TinyInputs,
     Rounding,
     Formula,
 }
@@ -111,6 +112,10 @@ impl Cause {
             Self::OnePass => phrase!(
                 "inputs far from zero go wrong: subtract the mean or the maximum first",
                 "远离零的输入出错：请先减去均值或最大值"
+            ),
+            Self::TinyInputs => phrase!(
+                "tiny inputs go wrong: check an epsilon, and what may underflow",
+                "极小的输入出错：请检查 epsilon 以及可能下溢的中间结果"
             ),
             Self::Ties => phrase!(
                 "equal elements are told apart wrongly: check which of them must win",
