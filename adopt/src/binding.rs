@@ -66,6 +66,7 @@ impl Binding {
         yaml::check_format(source, FORMAT)?;
         let binding = Self { source: source.clone(), ..yaml::parse(source)? };
         binding.check_files()?;
+        binding.check_comments()?;
         binding.check_kernels(spec)?;
         binding.check_tensors(spec)?;
         binding.check_members(spec)?;
@@ -107,6 +108,34 @@ impl Binding {
     pub fn kernel_names(&self) -> Vec<&str> {
         let kernels = self.required().into_iter().filter(|(path, _)| matches!(path[0], Step::Value("kernel")));
         kernels.filter_map(|(_, code)| words(code?.0.split('<').next()?).last()).collect()
+    }
+
+    /// The first of its kernels that is not plainly a `__global__` function of the sources. The simulator would launch
+    /// host code too, which a chip cannot.
+    pub fn false_kernel(&self, sources: &[&str]) -> Option<&str> {
+        let is_kernel = |name: &str| {
+            let heads = sources.iter().flat_map(|source| source.split("__global__").skip(1));
+            let mut heads = heads.map(|rest| rest.split([';', '{']).next().unwrap_or_default());
+            heads.any(|head| head.split('(').any(|part| words(part).last() == Some(name)))
+        };
+        let (kernels, others): (Vec<_>, Vec<_>) =
+            self.code().partition(|(path, _)| matches!(path[0], Step::Value("kernel")));
+        kernels.into_iter().map(|(_, code)| code).find(|code| {
+            let (path, arguments) = code.split_once('<').unwrap_or((code, ">"));
+            let name = path.rsplit("::").next().unwrap_or(path);
+            let is_plain = path.chars().all(|c| is_in_name(c) || c == ':')
+                && arguments.ends_with('>')
+                && !code.contains([';', '{']);
+            !is_plain || !is_kernel(name) || others.iter().any(|(_, code)| words(code).any(|word| word == name))
+        })
+    }
+
+    /// All that it puts into the launch source, as C++ for the code policy to read.
+    pub fn as_code(&self) -> String {
+        let defines = self.defines.iter().map(|define| format!("#define {define}"));
+        let fields = self.tiling.iter().flat_map(|tiling| tiling.fields.keys()).map(String::as_str);
+        let values = text::join(self.code().map(|(_, code)| code).chain(fields), "\n;\n");
+        format!("{}\nvoid Launch() {{\n{values}\n}}\n", text::join(defines, "\n"))
     }
 
     pub(crate) fn kernel_for(&self, dtype: DType) -> Option<&Code> {
@@ -155,10 +184,22 @@ impl Binding {
         for (index, name) in self.sources.iter().enumerate() {
             check_file_name(name).map_err(|error| self.at(&[Step::Value("sources"), Step::Item(index)], error))?;
         }
-        let is_odd = |define: &String| define.contains(['\n', '\r']) || !define.starts_with(is_name_start);
+        let is_odd = |define: &String| {
+            define.contains(['\n', '\r']) || define.contains("/*") || !define.starts_with(is_name_start)
+        };
         self.defines.iter().position(is_odd).map_or(Ok(()), |index| {
             let error = Error::input("a macro is NAME or NAME=VALUE, on one line");
             Err(self.at(&[Step::Value("defines"), Step::Item(index)], error))
+        })
+    }
+
+    /// One value must not be able to change how the next is read.
+    fn check_comments(&self) -> Result<()> {
+        self.code().find(|(_, code)| code.contains("/*")).map_or(Ok(()), |(path, _)| {
+            Err(self.at(
+                &path,
+                Error::input("a binding cannot have `/*`").with_help("comment with `#`, or `//` in `setup`"),
+            ))
         })
     }
 

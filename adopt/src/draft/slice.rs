@@ -45,7 +45,7 @@ impl<'h, 'a> Slice<'h, 'a> {
             }
         }
         let mut grown = self.clone();
-        grown.gather(piece)?;
+        grown.gather_unless_read(piece)?;
         *self = grown;
         Some(self.text(piece))
     }

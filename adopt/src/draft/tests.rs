@@ -142,6 +142,16 @@ fn a_binding_that_is_wrong_is_refused_at_its_line() {
 }
 
 #[test]
+fn only_a_global_function_is_a_kernel() {
+    let is_false = |kernel: &str, setup: &str| {
+        let text = format!("{{sources: [k.asc], kernel: '{kernel}', setup: '{setup}', blocks: 1, arguments: {{}}}}");
+        Binding::parse(&Source::new("b", text), &spec(ADD)).unwrap().false_kernel(&[WITH_HOST]).is_some()
+    };
+    assert!(!is_false("k<T, 8>", "int n = 1;"));
+    assert!(is_false("Run", "") && is_false("k<T, 8>, Run", "") && is_false("k", "auto k = Run;"));
+}
+
+#[test]
 fn any_damaged_source_gives_a_binding_that_can_be_read_or_a_refusal() {
     let (spec, pieces) = (spec(ADD), Vec::from_iter(WITH_HOST.split_inclusive([' ', '(', ';'])));
     let mut random = fastrand::Rng::with_seed(5);

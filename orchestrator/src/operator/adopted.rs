@@ -4,7 +4,7 @@ use std::path::Path;
 
 use cannbot_adopt::{BINDING, Binding, FOLDER, Original, is_as_generated, launch_file};
 use cannbot_base::data::Overrides;
-use cannbot_base::rules::gates::BINDING_UNFINISHED;
+use cannbot_base::rules::gates::{BINDING_UNFINISHED, FORBIDDEN_CODE};
 use cannbot_base::{Error, ErrorKind, Finding, Location, Result, Source, text};
 use cannbot_compiler::{Files, Templates};
 use cannbot_verify::performance::Timing;
@@ -127,20 +127,34 @@ impl Operator {
         }
     }
 
-    /// The C++ that a model's edits can change.
+    /// The C++ that edits can change.
     pub(crate) fn adopted_code(&self) -> Result<Files> {
-        let mut files = self.adopted_sources();
-        files.extend(Some(launch_file(&self.spec)).filter(|file| self.dir.join(file).exists()));
-        files.into_iter().map(|file| Ok((file.clone(), self.read(&file)?.text.to_string()))).collect()
+        let own_launch = (!self.has_generated_launch()).then(|| launch_file(&self.spec));
+        let read = |file: String| Ok((file.clone(), self.read(&file)?.text.to_string()));
+        let binding = self.binding()?.ok().map(|binding| Ok((BINDING.to_owned(), binding.as_code())));
+        self.adopted_sources().into_iter().chain(own_launch).map(read).chain(binding).collect()
     }
 
     pub(super) fn check_edits(&self, vouched: &Files, imports: &[String]) -> Result<Vec<Finding>> {
-        let edited = |(file, now): (String, String)| {
-            let then = vouched.get(&file).map_or("", String::as_str);
-            let hunks = diff::hunks(then, &now)?;
-            Ok(Edited { before: Source::new(file.as_str(), then), after: Source::new(file, now), hunks })
+        let code = self.adopted_code()?;
+        let edited = |(file, now): (&String, &String)| {
+            let then = vouched.get(file).map_or("", String::as_str);
+            let [before, after] = [then, now].map(|text| Source::new(file.as_str(), text));
+            Ok(Edited { before, after, hunks: diff::hunks(then, now)? })
         };
-        Ok(policy::check_edits(&self.adopted_code()?.into_iter().map(edited).collect::<Result<Vec<_>>>()?, imports))
+        let mut findings = policy::check_edits(&code.iter().map(edited).collect::<Result<Vec<_>>>()?, imports);
+        let saved = self.read(BINDING)?.text;
+        for place in findings.iter_mut().filter_map(|own| own.location.as_mut()).filter(|place| place.file == BINDING) {
+            let line = code[BINDING].lines().nth(place.line as usize - 1).unwrap_or_default();
+            place.line =
+                saved.lines().position(|own| own.contains(line.trim_start_matches("#define "))).unwrap_or(0) as u32 + 1;
+        }
+        let (binding, sources) = (self.binding()?.ok(), Vec::from_iter(code.values().map(String::as_str)));
+        findings.extend(binding.as_ref().and_then(|binding| binding.false_kernel(&sources)).map(|kernel| {
+            let help = "name a function that the sources mark `__global__`";
+            Finding::new(&FORBIDDEN_CODE, format!("the binding launches `{kernel}`, which is no kernel"), help)
+        }));
+        Ok(findings)
     }
 
     /// From the sources as they came to what they are now.

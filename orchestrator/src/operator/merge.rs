@@ -13,6 +13,7 @@ use super::{MAX_FILE_BYTES, diff};
 const MINE: &str = "<<<<<<< yours";
 const DIVIDER: &str = "=======";
 const GENERATED: &str = ">>>>>>> generated";
+const FIRST_LINE: &str = "cannbot: the start of the file\n";
 const SHOWN_LINES: usize = 6;
 
 /// What to do where an edit and the generated text change the same lines.
@@ -73,7 +74,9 @@ fn three_ways(old: &str, edited: &str, new: &str, on_conflict: OnConflict) -> Re
     if let Some(merged) = side_by_side(old, edited, new)? {
         return Ok((merged, true));
     }
-    let [old, edited, new] = [old, edited, new].map(|text| {
+    // git2 aborts on an empty result, so all three get a first line.
+    let texts = [old, edited, new].map(|text| format!("{FIRST_LINE}{text}"));
+    let [old, edited, new] = texts.each_ref().map(|text| {
         let mut input = MergeFileInput::new();
         input.content(text.as_bytes());
         input
@@ -85,7 +88,7 @@ fn three_ways(old: &str, edited: &str, new: &str, on_conflict: OnConflict) -> Re
         OnConflict::Stop | OnConflict::Mark => FileFavor::Normal,
     });
     let merged = git2::merge_file(&old, &edited, &new, Some(&mut options)).map_err(diff::failed)?;
-    Ok((String::from_utf8_lossy(merged.content()).into_owned(), merged.is_automergeable()))
+    Ok((String::from_utf8_lossy(merged.content()).replacen(FIRST_LINE, "", 1), merged.is_automergeable()))
 }
 
 /// Both sides' changes, if no line has two. git also refuses changes that only touch, but the gates judge the result.
@@ -168,6 +171,11 @@ mod tests {
                 assert_eq!(merged, owners.iter().enumerate().map(both).collect::<String>());
             }
         }
+    }
+
+    #[test]
+    fn a_file_may_end_up_empty() {
+        assert_eq!(three_ways("a\n", "", "b\n", OnConflict::Mine).unwrap(), (String::new(), true));
     }
 
     #[test]

@@ -66,7 +66,7 @@ impl Evidence<'_> {
         let tiling = self.tiling.as_ref().filter(|tiling| tiling.tile_length.is_none() && tiling.stages.is_empty())?;
         let share = tiling.core_length.filter(|&length| length > 0)? as usize;
         let right = wrong.iter().map(|at| at % share).min().filter(|&right| right >= PATTERN_ELEMENTS)?;
-        let is_whole_rest = wrong.len() * 10 >= self.got.len() / share * (share - right) * 9;
+        let is_whole_rest = wrong.len() * 3 >= self.got.len() / share * (share - right) * 2;
         match all_unwritten {
             true => is_whole_rest.then_some(Cause::TailDropped),
             false => (is_whole_rest && right * 2 <= share).then_some(Cause::TileOffset),
