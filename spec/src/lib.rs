@@ -4,6 +4,7 @@ mod case;
 pub mod catalog;
 pub mod evaluate;
 pub mod file;
+pub mod gradient;
 pub mod import;
 pub mod ir;
 pub mod lower;

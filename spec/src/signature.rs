@@ -165,16 +165,23 @@ pub struct TensorDecl {
     /// Its key in the file: `xs` for the member `xs_0` of a list, and otherwise its name.
     pub entry: String,
     pub element: Element,
-    /// `None` takes any shape, whatever the other tensors have.
+    /// Its brackets.
     pub pattern: Option<Pattern>,
     pub(crate) range: Option<[Expr; 2]>,
     /// For an output that is written in place: the input whose memory it takes.
     pub overwrites: Option<usize>,
     /// For an optional input: what each element is when a call leaves it out.
     pub default: Option<f64>,
+    /// For an input without brackets whose shape is not free: the expression that it has the shape of.
+    pub like: Option<String>,
 }
 
 impl TensorDecl {
+    /// Whether it takes any shape, whatever the other tensors have.
+    pub fn is_free(&self) -> bool {
+        self.pattern.is_none() && self.like.is_none()
+    }
+
     pub fn type_text(&self) -> String {
         format!("{}{}", self.element, self.pattern.as_ref().map(Pattern::to_string).unwrap_or_default())
     }

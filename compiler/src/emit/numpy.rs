@@ -73,14 +73,6 @@ fn tuple(items: impl IntoIterator<Item = impl ToString>) -> String {
     format!("({}{})", items.join(", "), if items.len() == 1 { "," } else { "" })
 }
 
-fn axis_argument(axes: Axes) -> String {
-    match axes {
-        Axes::All => "axis=None".to_owned(),
-        Axes::Listed(axes) if axes.len() == 1 => format!("axis={}", axes[0]),
-        Axes::Listed(axes) => format!("axis={}", tuple(axes)),
-    }
-}
-
 fn ufunc(combine: Combine) -> &'static str {
     match combine {
         Combine::Sum => "np.add",
@@ -163,7 +155,8 @@ impl<'a> Printer<'a> {
             Op::View(view, _) => atom(self.view(view, operands[0])),
             Op::Concat(axis, ..) => atom(format!("np.concatenate([{}], axis={axis})", all())),
             Op::Reduce(combine, axes, a) => {
-                atom(format!("np.{}({}, {}, keepdims=True)", combine.name(), summed(combine, a), axis_argument(axes)))
+                let axes = self.axis_argument(axes, operands[0]);
+                atom(format!("np.{}({}, {axes}, keepdims=True)", combine.name(), summed(combine, a)))
             }
             Op::Scan(combine @ (Combine::Sum | Combine::Product), axis, a) => {
                 atom(format!("np.cum{}({}, axis={axis})", combine.name(), summed(combine, a)))
@@ -235,6 +228,15 @@ impl<'a> Printer<'a> {
         }
     }
 
+    fn axis_argument(&self, axes: Axes, of: &Text) -> String {
+        match axes {
+            Axes::All => "axis=None".to_owned(),
+            Axes::Listed(axes) if axes.len() == 1 => format!("axis={}", axes[0]),
+            Axes::Listed(axes) => format!("axis={}", tuple(axes)),
+            Axes::Stretched(like) => format!("axis=numerics.stretched_axes({}, {})", of.code, self.shape(like)),
+        }
+    }
+
     fn size(&self, axes: Axes, of: NodeId) -> Text {
         let Axes::Listed(axes) = axes else { return atom(format!("np.size({})", self.code(of))) };
         let code = join(axes.iter().map(|axis| format!("{}[{axis}]", self.shape(of))), " * ");
@@ -276,7 +278,7 @@ impl<'a> Printer<'a> {
             View::Permute(axes) => format!("np.transpose({a}, {})", tuple(axes)),
             View::Move { from, to } => format!("np.moveaxis({a}, {from}, {to})"),
             View::Insert(axis) => format!("np.expand_dims({a}, {axis})"),
-            View::Squeeze(axes) => format!("np.squeeze({a}, {})", axis_argument(axes)),
+            View::Squeeze(axes) => format!("np.squeeze({a}, {})", self.axis_argument(axes, source)),
             View::Along { like, axis } => format!("numerics.along({a}, {}, axis={axis})", self.shape(like)),
             View::Slice { axis, start, stop, step } => {
                 let [start, stop] = [start, stop].map(|bound| bound.map(|id| self.whole(id)).unwrap_or_default());

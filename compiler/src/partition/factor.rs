@@ -3,7 +3,6 @@
 use cannbot_spec::Element;
 use cannbot_spec::ir::{Axes, Axis, NodeId, Op, View};
 
-use super::facts::keeps_order;
 use super::{Access, Facts, Level, Place, Step};
 
 /// A node as views of a dense tensor.
@@ -48,7 +47,7 @@ impl Facts {
                 if matches!(view, View::Reshape(_)) && !inner.is_dense {
                     return Viewed::dense(id);
                 }
-                let is_dense = inner.is_dense && (keeps_order(view) || is_identity(view));
+                let is_dense = inner.is_dense && (view.keeps_order() || is_identity(view));
                 let run = if is_dense { Some(-1) } else { inner.run.and_then(|run| self.moved(run, id, view, a)) };
                 Viewed { base: inner.base, steps: [inner.steps, vec![Step::View(id)]].concat(), run, is_dense }
             }

@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use cannbot_base::{DType, Result};
+use cannbot_spec::ir::class::{Class, Classes, ConvResults};
 use cannbot_spec::ir::{Axes, Graph, Kind, NodeId, Op, View};
 use cannbot_spec::{Element, Spec, Types};
 
-use super::class::{self, Class};
 use super::stage::Place;
 use super::{Task, products};
 
@@ -18,7 +18,7 @@ pub(crate) struct Facts {
     pub(super) outputs: Vec<Element>,
     /// For each product and convolution, the type in which it takes its factors.
     pub(super) factors: BTreeMap<NodeId, Element>,
-    classes: Vec<Class>,
+    classes: Classes,
     readers: Vec<usize>,
     /// For each node, the reductions, scans and so on that reach it through element-wise work, squeezes and inserts.
     upstream: Vec<BTreeSet<NodeId>>,
@@ -27,17 +27,12 @@ pub(crate) struct Facts {
     dense: Vec<bool>,
 }
 
-/// A view that leaves every element where it is in memory.
-pub(super) fn keeps_order(view: View) -> bool {
-    matches!(view, View::Reshape(_) | View::Insert(_) | View::Squeeze(_) | View::Along { .. })
-}
-
 impl Facts {
     pub(super) fn new(spec: &Spec) -> Result<Self> {
         let mut graph = products::prepared(spec)?;
-        let classes = class::classes(spec, &mut graph);
+        let classes = Classes::new(spec, &mut graph, ConvResults::InPlanes);
         let mut readers = vec![0; graph.len()];
-        let reads = graph.live_nodes().flat_map(|(_, node)| node.op.sources());
+        let reads = graph.computed_nodes().flat_map(|(_, node)| node.op.sources());
         reads.chain(graph.outputs.iter().copied()).for_each(|source| readers[source.index()] += 1);
         let [inputs, outputs] =
             [&spec.inputs, &spec.outputs].map(|tensors| Vec::from_iter(tensors.iter().map(|tensor| tensor.element)));
@@ -57,7 +52,7 @@ impl Facts {
             };
             let scans = sources.iter().map(|a| facts.scans[a.index()]).max().unwrap_or(0);
             let dense = match op {
-                Op::View(view, a) => matches!(view, View::Reshape(_)) || (keeps_order(view) && facts.is_dense(a)),
+                Op::View(view, a) => matches!(view, View::Reshape(_)) || (view.keeps_order() && facts.is_dense(a)),
                 _ if op.is_element_wise() => sources
                     .iter()
                     .all(|&a| facts.is_constant(a) || (facts.is_dense(a) && facts.class(a) == facts.class(id))),
@@ -88,7 +83,7 @@ impl Facts {
     }
 
     pub(super) fn class(&self, id: NodeId) -> &Class {
-        &self.classes[id.index()]
+        &self.classes[id]
     }
 
     pub(crate) fn have_one_shape(&self, a: NodeId, b: NodeId) -> bool {
@@ -131,7 +126,7 @@ impl Facts {
     /// Whether a stage that has the one can compute the other too.
     pub(super) fn fuse_alike(&self, a: NodeId, b: NodeId) -> bool {
         match (self.graph[a].op, self.graph[b].op) {
-            (Op::Reduce(_, left, x), Op::Reduce(_, right, y)) => left == right && self.have_one_shape(x, y),
+            (Op::Reduce(_, _, x), Op::Reduce(_, _, y)) => self.have_one_shape(a, b) && self.have_one_shape(x, y),
             // A scan that cores share starts from the totals of its operand, so that cannot be a scan itself.
             (Op::Scan(_, left, x), Op::Scan(_, right, y)) => {
                 left == right && self.have_one_shape(x, y) && self.scans[a.index()] == self.scans[b.index()]
@@ -166,7 +161,7 @@ impl Facts {
     /// The node under any views that move no element.
     pub(crate) fn peeled(&self, id: NodeId) -> NodeId {
         match self.graph[id].op {
-            Op::View(view, a) if keeps_order(view) && !self.graph[a].uniform => self.peeled(a),
+            Op::View(view, a) if view.keeps_order() && !self.graph[a].uniform => self.peeled(a),
             _ => id,
         }
     }

@@ -110,8 +110,9 @@ impl<'a> Fuser<'a> {
         let fuses = steps.is_empty() && self.anchor.is_some_and(|anchor| facts.fuse_alike(id, anchor));
         let fused = match op {
             Op::View(view, a) => return self.view(id, view, a, level, steps),
-            Op::Reduce(combine, axes, a) if fuses && level == Level::Line => {
-                Op::Reduce(combine, axes, self.tensor(a, Level::Tile, &[]))
+            // The anchor has the axes, which may name a node of the operator's graph.
+            Op::Reduce(combine, _, a) if fuses && level == Level::Line => {
+                Op::Reduce(combine, Axes::All, self.tensor(a, Level::Tile, &[]))
             }
             Op::Scan(combine, axis, a) if fuses && is_here => Op::Scan(combine, axis, self.tensor(a, level, &[])),
             Op::Gather { axis, source, index } if fuses && is_here => {

@@ -1,7 +1,6 @@
 //! Cuts an operator's graph into as few stages as the schedules allow. What passes between them goes through the
 //! workspace, so every graph has a partition.
 
-mod class;
 mod cube;
 mod factor;
 mod facts;

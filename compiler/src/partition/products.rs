@@ -4,10 +4,10 @@
 //! `templates/stages/tile_convolution.h.hbs` describes, and views make the spec's tensor of them.
 
 use cannbot_base::{DType, Error, Result};
+use cannbot_spec::ir::class::{Classes, ConvResults};
 use cannbot_spec::ir::{Axes, Axis, BinaryOp, Combine, Convolution, Extent, Graph, Kind, NodeId, Op, Stepping, View};
 use cannbot_spec::{Element, Spec, Types};
 
-use super::class;
 use crate::passes::rewrite;
 
 /// A stage weaves at most so many parts into one run.
@@ -35,7 +35,7 @@ pub(super) fn prepared(spec: &Spec) -> Result<Graph> {
         }
     }
 
-    let classes = class::classes(spec, &mut source.clone());
+    let classes = Classes::new(spec, &mut source.clone(), ConvResults::AsInPyTorch);
     // Whether the node is an integer for some types in which the element is a float, or the other way round.
     let differs = |id: NodeId, element: Element| {
         kinds.iter().any(|(types, kinds)| kinds[id.index()].is_integer() == element.resolve(*types).is_float())
@@ -47,7 +47,7 @@ pub(super) fn prepared(spec: &Spec) -> Result<Graph> {
             graph.push(Op::Window(window, real))
         }
         (Op::View(View::Squeeze(axes), product), Op::View(_, old)) if axes == Axes::one(-2) => {
-            let is_by_matrix = matches!(source[old].op, Op::Matmul(_, b) if classes[b.index()].rank() == Some(2));
+            let is_by_matrix = matches!(source[old].op, Op::Matmul(_, b) if classes[b].rank() == Some(2));
             let direct = without_unit_rows(graph, product).filter(|_| is_by_matrix);
             direct.unwrap_or_else(|| graph.push(op))
         }

@@ -10,4 +10,4 @@ attrs:
 outputs:
   y: T
 compute: |
-  y = clip(x, min_val, max_val)
+  y = hardtanh(x, min_val, max_val)

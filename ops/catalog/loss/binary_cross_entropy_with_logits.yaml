@@ -10,7 +10,7 @@ inputs:
 outputs:
   loss: T
 compute: |
-  each = where(x > 0, 1 - target, -target) * x + log1p(exp(-abs(x)))
+  each = where(x > 0, 1 - target, -target) * x + log1p(exp(where(x > 0, -x, x)))
   loss = each if reduction == "none" else sum(each) if reduction == "sum" else mean(each)
 cases:
   - {x: [64, 1024], target: [64, 1024]}

@@ -67,6 +67,10 @@ pub(super) struct Making {
     #[arg(long, value_name = "DIR", env = "CANNBOT_OUT")]
     out: Option<PathBuf>,
 
+    /// Also derive the gradient, and build it as <name>_grad
+    #[arg(long)]
+    pub(super) backward: bool,
+
     /// The team, from workflows/ or .cannbot/workflows/
     #[arg(long, value_name = "NAME", default_value = workflow::DEFAULT)]
     pub(super) workflow: String,
@@ -98,7 +102,8 @@ impl Making {
     /// All but the device's.
     pub(super) fn flags(&self, settings: &Settings) -> Vec<String> {
         let own = [format!("--out={}", self.out(settings).display()), format!("--workflow={}", self.workflow)];
-        own.into_iter().chain(self.soc.flag()).chain(self.model.flags()).collect()
+        let own = own.into_iter().chain(self.backward.then(|| "--backward".to_owned()));
+        own.chain(self.soc.flag()).chain(self.model.flags()).collect()
     }
 }
 
@@ -118,7 +123,7 @@ pub(crate) fn run(args: Args, context: &Context) -> Result<Outcome> {
     };
     if let Some(path) = &args.from {
         let chip = chip.clone().map_or_else(|| settings.chip(), Ok)?;
-        return workflow::import(path, args.max_elements, &order, &chip, &settings, context);
+        return workflow::import(path, args.max_elements, args.making.backward, &order, &chip, &settings, context);
     }
     let request = args.request.join(" ");
     let intent = match &args.spec {
@@ -139,11 +144,8 @@ pub(crate) fn run(args: Args, context: &Context) -> Result<Outcome> {
     {
         return Err(Error::input(format!("{} has no `def reference(...)` at its top level", file.name)));
     }
-    workflow::start(
-        Order { reference: reference.map(|file| file.text.to_string()), ..order(intent) },
-        &settings,
-        context,
-    )
+    let start = if args.making.backward { workflow::start_with_gradient } else { workflow::start };
+    start(Order { reference: reference.map(|file| file.text.to_string()), ..order(intent) }, &settings, context)
 }
 
 #[derive(Debug, clap::Args)]

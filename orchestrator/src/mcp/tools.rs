@@ -62,6 +62,9 @@ struct Run {
     /// Freeze the spec and stop at a skeleton kernel, for you to write and then `resume`.
     #[serde(default)]
     skeleton: bool,
+    /// Also derive the gradient, and build it as <name>_grad.
+    #[serde(default)]
+    backward: bool,
     /// Replace the operator's folder if it exists.
     #[serde(default)]
     force: bool,
@@ -197,7 +200,7 @@ impl<'a> Call<'a> {
         Ok(Tools::new().with_all(tools).with_all(project()?.tools()))
     }
 
-    fn run(self, Run { request, spec, path, skeleton, force, soc }: Run) -> Answered {
+    fn run(self, Run { request, spec, path, skeleton, backward, force, soc }: Run) -> Answered {
         let scratch = cannbot_base::fs::scratch_dir()?;
         let source = match (request, spec, path) {
             (Some(request), None, None) => vec!["--".to_owned(), request],
@@ -220,7 +223,7 @@ impl<'a> Call<'a> {
             format!("--out={}", out.strip_prefix("./").filter(|out| !out.is_empty()).unwrap_or(".")),
         ];
         args.extend(
-            [("--skeleton", skeleton), ("--force", force)]
+            [("--skeleton", skeleton), ("--backward", backward), ("--force", force)]
                 .into_iter()
                 .filter(|(_, is_on)| *is_on)
                 .map(|(flag, _)| flag.to_owned()),

@@ -5,7 +5,8 @@ use std::path::Path;
 use cannbot_base::Result;
 use cannbot_verify::origin;
 
-use super::start::{Intent, Order, prepare};
+use super::backward::Pair;
+use super::start::{Intent, Order};
 use crate::commands::Context;
 use crate::event::Outcome;
 use crate::operator::Listed;
@@ -16,6 +17,7 @@ use crate::settings::Settings;
 pub(crate) fn import(
     path: &Path,
     max_elements: u64,
+    backward: bool,
     order: &dyn Fn(Intent) -> Order,
     chip: &cannbot_base::Chip,
     settings: &Settings,
@@ -25,12 +27,13 @@ pub(crate) fn import(
     let operators = imported.len();
     let jobs = imported.into_iter().map(|own| {
         let order = order(Intent::Imported(Box::new(own)));
-        prepare(Order { listed: order.listed.map(|listed| Listed { operators, ..listed }), ..order }, settings, context)
+        let order = Order { listed: order.listed.map(|listed| Listed { operators, ..listed }), ..order };
+        Pair::prepare(order, backward, settings, context)
     });
     let jobs: Vec<_> = jobs.collect::<Result<_>>()?;
     let (count, mut outcomes) = (jobs.len(), Vec::new());
     for job in jobs {
-        let outcome = job.run()?;
+        let outcome = job.run(settings)?;
         if count == 1 {
             return Ok(outcome);
         }

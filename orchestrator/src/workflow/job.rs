@@ -65,6 +65,8 @@ pub(super) struct Job<'a> {
     pub(super) draft: Option<Draft>,
     pub(super) operator: Option<Operator>,
     pub(super) rig: Option<Rig>,
+    /// Whether a spec that has no gradient is refused.
+    pub(super) needs_gradient: bool,
 }
 
 impl<'a> Job<'a> {
@@ -78,7 +80,17 @@ impl<'a> Job<'a> {
         rig: Option<Rig>,
     ) -> Self {
         state.budget.set_limits(toolkit.team.limits);
-        Self { context, events: context.events.logged(), toolkit, chip, state, draft, operator, rig }
+        Self {
+            context,
+            events: context.events.logged(),
+            toolkit,
+            chip,
+            state,
+            draft,
+            operator,
+            rig,
+            needs_gradient: false,
+        }
     }
 
     pub(super) fn run(mut self) -> Result<Outcome> {
@@ -131,6 +143,7 @@ impl<'a> Job<'a> {
     pub(super) fn check_draft(&self) -> Result<()> {
         let Some(Draft { spec: Some(spec), out, .. }) = &self.draft else { return Ok(()) };
         self.compile(spec)?;
+        self.needs_gradient.then(|| cannbot_spec::gradient::derive(spec)).transpose()?;
         cannbot_compiler::scaffold(spec, &self.chip, &self.toolkit.templates)?;
         let dir = out.join(spec.name());
         Operator::check_vacant(&dir, self.may_replace(&dir))

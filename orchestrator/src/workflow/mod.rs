@@ -1,5 +1,6 @@
 //! Workflows: their definitions, the engine, and the steps and gates that take a request to an operator.
 
+mod backward;
 mod definition;
 mod engine;
 mod gates;
@@ -8,6 +9,7 @@ mod job;
 mod start;
 mod steps;
 
+pub(crate) use self::backward::start_with_gradient;
 pub(crate) use self::definition::{DEFAULT, Workflow};
 pub(crate) use self::engine::Progress;
 pub(crate) use self::import::import;

@@ -1,5 +1,6 @@
 //! Binding a spec to concrete dtypes, shapes and attribute values.
 
+mod like;
 mod partial;
 mod products;
 mod search;
@@ -133,6 +134,7 @@ impl Spec {
     fn fit(&self, shapes: &[Shape]) -> Result<(Sizes, Shapes, Resolved), Unfit> {
         let sizes = self.sizes_of(shapes).map_err(Unfit::Signature)?;
         let attrs: Vec<f64> = self.attrs().values().copied().collect();
+        self.check_modelled(shapes, &sizes)?;
         let resolved = self.graph.resolve(shapes, &attrs, &sizes.named).map_err(Unfit::Formula)?;
         let mut outputs = Vec::new();
         for (index, output) in self.outputs.iter().enumerate() {
@@ -183,7 +185,7 @@ impl Spec {
             return Err(Error::input(format!("expected {} shapes, one for each input", self.inputs.len())));
         }
         let given = || self.inputs.iter().zip(shapes);
-        let open = given().find(|(input, _)| self.held_to(input).is_none());
+        let open = given().find(|(input, _)| self.held_to(input).is_none() && input.like.is_none());
         let sizes = self.known(given())?.or(open.map_or(&[], |(_, shape)| shape.dims()), |_| 0);
         for (input, shape) in given() {
             let Some(pattern) = self.held_to(input) else { continue };

@@ -41,6 +41,8 @@ impl Spec {
             (None, Some(pattern)) => self.shape_of(input, pattern, &sizes),
             (None, None) => Ok(open.unwrap_or(&example[index]).clone()),
         };
-        self.inputs.iter().enumerate().map(shape).collect()
+        let shapes: Shapes = self.inputs.iter().enumerate().map(shape).collect::<Result<_>>()?;
+        let followed = self.following(shapes.clone()).unwrap_or(shapes);
+        Ok(given.iter().zip(followed).map(|(given, followed)| given.clone().unwrap_or(followed)).collect())
     }
 }

@@ -37,7 +37,8 @@ impl Spec {
             let is_input = |id: &NodeId| self.graph[*id].op == Op::Input(*input);
             self.graph.live_nodes().position(|(_, node)| node.op.operands().iter().any(is_input))
         };
-        let mut pending: Vec<usize> = (0..given.len()).filter(|&input| given[input].is_none()).collect();
+        let is_open = |&input: &usize| given[input].is_none() && self.inputs[input].like.is_none();
+        let mut pending: Vec<usize> = (0..given.len()).filter(is_open).collect();
         pending.sort_by_cached_key(|input| std::cmp::Reverse((*input > 0, first_read(input), *input)));
         Search { spec: self, sizes, pending, shapes: given.to_vec(), tries: 0 }.run()
     }
@@ -47,7 +48,9 @@ impl Search<'_> {
     fn run(&mut self) -> Option<Shapes> {
         self.tries += 1;
         let so_far: Shapes = self.shapes.iter().map(|shape| shape.clone().unwrap_or_default()).collect();
-        let Some(&input) = self.pending.last() else { return self.spec.fit(&so_far).is_ok().then_some(so_far) };
+        let Some(&input) = self.pending.last() else {
+            return self.spec.following(so_far).filter(|shapes| self.spec.fit(shapes).is_ok());
+        };
         if self.tries > MAX_TRIES || self.is_hopeless(&so_far) {
             return None;
         }

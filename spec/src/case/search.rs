@@ -90,7 +90,7 @@ impl Spec {
                 Some(pattern) => self.shape_of(input, pattern, &sizes).ok(),
                 None => Shape::new(open(index)).ok(),
             };
-            let shapes: Shapes = self.inputs.iter().enumerate().map(shape).collect::<Option<_>>()?;
+            let shapes = self.following(self.inputs.iter().enumerate().map(shape).collect::<Option<_>>()?)?;
             self.fit(&shapes).is_ok().then_some(shapes)
         };
         let as_in_example = |example: &Shapes, follows: bool| {

@@ -78,7 +78,7 @@ impl<'a, N: Arithmetic> Walk<'a, N> {
     pub(super) fn outputs<const ENDS: usize>(&mut self) -> Result<Vec<[Tensor; ENDS]>, Fault> {
         let is_held = self.held();
         let to_hold =
-            self.graph.live_nodes().map(|(id, _)| id).filter(|id| is_held[id.index()] && self.value(*id).is_none());
+            self.graph.computed_nodes().map(|(id, _)| id).filter(|id| is_held[id.index()] && self.value(*id).is_none());
         let tasks: Vec<(NodeId, Vec<NodeId>)> = to_hold
             .map(|id| {
                 (id, if self.is_streamed(id) { self.members(id, &is_held, true) } else { self.graph[id].op.sources() })
@@ -142,7 +142,7 @@ impl<'a, N: Arithmetic> Walk<'a, N> {
 
     fn held(&self) -> Vec<bool> {
         let mut is_held: Vec<bool> = self.values.iter().map(Option::is_some).collect();
-        for (id, node) in self.graph.live_nodes() {
+        for (id, node) in self.graph.computed_nodes() {
             is_held[id.index()] |= !self.is_streamed(id);
             for source in node.op.sources() {
                 is_held[source.index()] |=

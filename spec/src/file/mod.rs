@@ -106,6 +106,8 @@ pub struct TensorEntry {
     pub default: Option<f64>,
     /// Makes it a list of so many tensors. An expression, which may use params.
     pub count: Option<String>,
+    /// In place of brackets: an expression of inputs and of names in `compute`, whose shape this input has.
+    pub like: Option<String>,
 }
 
 /// A precision limit in place of the dtype's own.

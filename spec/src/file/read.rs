@@ -16,6 +16,7 @@ pub(super) struct LongTensorEntry {
     range: Option<[String; 2]>,
     default: Option<f64>,
     count: Option<String>,
+    like: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -88,8 +89,8 @@ impl From<ShortOr<LongTensorEntry>> for TensorEntry {
     fn from(form: ShortOr<LongTensorEntry>) -> Self {
         match form {
             ShortOr::Short(type_text) => Self { type_text, ..Self::default() },
-            ShortOr::Long(LongTensorEntry { r#type, range, default, count }) => {
-                Self { type_text: r#type, range, default, count }
+            ShortOr::Long(LongTensorEntry { r#type, range, default, count, like }) => {
+                Self { type_text: r#type, range, default, count, like }
             }
         }
     }

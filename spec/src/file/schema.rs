@@ -38,6 +38,8 @@ pub(super) enum Tensor {
         default: Option<f64>,
         /// Makes it a list of so many tensors.
         count: Option<Expression>,
+        /// In place of brackets: an expression of inputs and of names in `compute`, whose shape this input has.
+        like: Option<String>,
     },
 }
 

@@ -94,7 +94,7 @@ impl fmt::Display for Param {
 
 fn write_tensors(out: &mut String, key: &str, tensors: &IndexMap<String, TensorEntry>) -> fmt::Result {
     writeln!(out, "{key}:")?;
-    tensors.iter().try_for_each(|(name, TensorEntry { type_text, range, default, count })| {
+    tensors.iter().try_for_each(|(name, TensorEntry { type_text, range, default, count, like })| {
         let is_plain = type_text.starts_with(char::is_alphabetic)
             && type_text.ends_with(|c: char| c.is_alphanumeric() || c == ']')
             && !type_text.contains(|c| needs_escape(c) || matches!(c, ':' | '#'))
@@ -103,6 +103,7 @@ fn write_tensors(out: &mut String, key: &str, tensors: &IndexMap<String, TensorE
             range.as_ref().map(|[low, high]| format!(", range: [{}, {}]", bound(low), bound(high))),
             default.map(|value| format!(", default: {}", number(value))),
             count.as_ref().map(|count| format!(", count: {}", bound(count))),
+            like.as_ref().map(|like| format!(", like: {}", scalar(like))),
         ];
         let entry = match details.into_iter().flatten().collect::<String>().as_str() {
             "" if is_plain => type_text.clone(),

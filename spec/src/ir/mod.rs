@@ -1,5 +1,6 @@
 //! The IR: a small closed set of operations, as a list in which each node refers only to earlier ones.
 
+pub mod class;
 mod kind;
 mod ops;
 mod product;
@@ -129,6 +130,10 @@ impl Op {
                 Self::View(view.map_operands(map), a)
             }
             Self::Concat(axis, a, b) => Self::Concat(axis, map(a), map(b)),
+            Self::Reduce(combine, Axes::Stretched(like), a) => {
+                let a = map(a);
+                Self::Reduce(combine, Axes::Stretched(map(like)), a)
+            }
             Self::Reduce(combine, axes, a) => Self::Reduce(combine, axes, map(a)),
             Self::Scan(combine, axis, a) => Self::Scan(combine, axis, map(a)),
             Self::Gather { axis, source, index } => Self::Gather { axis, source: map(source), index: map(index) },
@@ -147,7 +152,7 @@ impl Op {
     pub fn sources(self) -> Vec<NodeId> {
         match self {
             Self::Size(..) | Self::Arange(_) => Vec::new(),
-            Self::View(_, a) => vec![a],
+            Self::View(_, a) | Self::Reduce(_, _, a) => vec![a],
             Self::Conv { x, weight, .. } => vec![x, weight],
             _ => self.operands(),
         }
@@ -157,6 +162,10 @@ impl Op {
     pub fn is_element_wise(self) -> bool {
         use Op::{Binary, Cast, Compare, Logic, Not, Select, Unary};
         matches!(self, Unary(..) | Binary(..) | Compare(..) | Logic(..) | Not(_) | Select(..) | Cast(..))
+    }
+
+    pub fn is_literal(self) -> bool {
+        matches!(self, Self::Number(_) | Self::Integer(_) | Self::Truth(_))
     }
 
     /// Whether it gives true or false rather than a number.
@@ -302,6 +311,18 @@ impl Graph {
     pub fn live_nodes(&self) -> impl Iterator<Item = (NodeId, &Node)> {
         let uses = self.use_counts();
         self.nodes().filter(move |(id, _)| uses[id.index()] > 0)
+    }
+
+    /// The live nodes but those of which only the shape is needed.
+    pub fn computed_nodes(&self) -> impl Iterator<Item = (NodeId, &Node)> {
+        let mut is_read = vec![false; self.len()];
+        self.outputs.iter().for_each(|output| is_read[output.index()] = true);
+        for (id, node) in self.nodes().rev() {
+            if is_read[id.index()] {
+                node.op.sources().iter().for_each(|source| is_read[source.index()] = true);
+            }
+        }
+        self.live_nodes().filter(move |(id, node)| is_read[id.index()] || node.uniform)
     }
 
     /// Checks what every pass must keep true: numbers and conditions each stand only where they belong.

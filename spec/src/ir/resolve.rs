@@ -51,7 +51,11 @@ pub fn position(axis: Axis, rank: usize) -> Fitted<usize> {
 impl Axes {
     /// For each axis of a tensor, whether it is one of these.
     pub fn mask(self, rank: usize) -> Fitted<Vec<bool>> {
-        let Self::Listed(axes) = self else { return Ok(vec![true; rank]) };
+        let axes = match self {
+            Self::All => return Ok(vec![true; rank]),
+            Self::Listed(axes) => axes,
+            Self::Stretched(_) => return Err("the axes of `sum_to_size` depend on the sizes of a call".to_owned()),
+        };
         let mut mask = vec![false; rank];
         for axis in axes {
             if std::mem::replace(&mut mask[position(axis, rank)?], true) {
@@ -148,6 +152,13 @@ impl Resolved {
                 let (a, b) = (self.dims(a), self.dims(b));
                 let at = agreeing_axis(axis, a, b, "cannot be joined along")?;
                 Ok(with(a, at, a[at] + b[at]))
+            }
+            Op::Reduce(_, Axes::Stretched(like), a) => {
+                let (dims, like) = (self.dims(a), self.dims(like));
+                match broadcast(dims, like).is_ok_and(|joined| joined == dims) {
+                    true => Ok([&vec![1; dims.len() - like.len()], like].concat()),
+                    false => Err(format!("the shape {dims:?} cannot be summed to {like:?}")),
+                }
             }
             Op::Reduce(combine, axes, a) => {
                 let sizes = self.dims(a).iter().zip(axes.mask(self.dims(a).len())?);

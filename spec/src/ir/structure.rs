@@ -14,6 +14,8 @@ pub enum Axes {
     All,
     /// Sorted, and not empty.
     Listed(PerAxis<Axis>),
+    /// Those that this node lacks or has at size 1. Its shape broadcasts to the tensor's. Only a reduction has these.
+    Stretched(NodeId),
 }
 
 impl Axes {
@@ -130,6 +132,23 @@ pub struct Window {
 }
 
 impl View {
+    /// Whether it leaves every element where it is in memory.
+    pub fn keeps_order(self) -> bool {
+        matches!(self, Self::Reshape(_) | Self::Insert(_) | Self::Squeeze(_) | Self::Along { .. })
+    }
+
+    /// Whether it transposes matrices, and does nothing else.
+    pub(crate) fn swaps_last_axes(self) -> bool {
+        match self {
+            Self::Move { from, to } => from.min(to) == -2 && from.max(to) == -1,
+            Self::Permute(axes) => {
+                let rank = axes.len() as Axis;
+                rank >= 2 && axes.iter().map(|axis| axis.rem_euclid(rank)).eq((0..rank - 2).chain([rank - 1, rank - 2]))
+            }
+            _ => false,
+        }
+    }
+
     pub(super) fn map_operands(self, mut map: impl FnMut(NodeId) -> NodeId) -> Self {
         let mut extents = |extents: PerAxis<Extent>| {
             let mapped = extents.into_iter().map(|extent| match extent {

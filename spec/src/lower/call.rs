@@ -142,19 +142,24 @@ impl Lowering<'_> {
         }
         let checked = definition.parameters.iter().zip(given).map(|(parameter, given)| self.checked(parameter, given));
         let result = checked.collect::<Parsed<Vec<Given>>>().and_then(|given| {
-            if definition.result.kind == ExprKind::Ellipsis {
-                return self.primitive(&definition.name, &given);
-            }
-            // The definition's own text is not the user's, so its mistakes are shown at the call.
-            self.body(definition, given.into_iter().map(|given| given.value)).map_err(|mistake| {
-                let needs_help =
-                    mistake.error.help().is_none() && self.depth == 0 && !signature.function.starts_with('_');
-                let mistake = Mistake { span: signature.span.clone(), ..mistake };
-                if needs_help { mistake.with_help(signature.usage()) } else { mistake }
-            })
+            let result = self.defined(definition, &given, signature)?;
+            self.note_call(definition, &given, &result);
+            Ok(result)
         });
         self.graph.origin.function = outer;
         result
+    }
+
+    fn defined(&mut self, definition: &Definition, given: &[Given], signature: &Signature<'_>) -> Parsed<Value> {
+        if definition.result.kind == ExprKind::Ellipsis {
+            return self.primitive(&definition.name, given);
+        }
+        // The definition's own text is not the user's, so its mistakes are shown at the call.
+        self.body(definition, given.iter().map(|given| given.value.clone())).map_err(|mistake| {
+            let needs_help = mistake.error.help().is_none() && self.depth == 0 && !signature.function.starts_with('_');
+            let mistake = Mistake { span: signature.span.clone(), ..mistake };
+            if needs_help { mistake.with_help(signature.usage()) } else { mistake }
+        })
     }
 
     pub(super) fn body(&mut self, definition: &Definition, values: impl Iterator<Item = Value>) -> Parsed<Value> {

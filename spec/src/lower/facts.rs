@@ -47,6 +47,10 @@ impl<'a> Inputs<'a> {
         Self { elements, patterns: vec![None; count], usual_ranks, variables: [vec![DType::Int32], Vec::new()] }
     }
 
+    pub(super) fn element(&self, input: usize) -> Element {
+        self.elements[input]
+    }
+
     pub(super) fn is_bool(&self, element: Element) -> bool {
         match element {
             Element::Generic => self.variables[0] == [DType::Bool],

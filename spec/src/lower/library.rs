@@ -19,6 +19,8 @@ pub(super) static PRELUDE: LazyLock<Library> = LazyLock::new(|| {
         ("indices.def", include_str!("../../functions/indices.def")),
         ("pooling.def", include_str!("../../functions/pooling.def")),
         ("products.def", include_str!("../../functions/products.def")),
+        ("gradients.def", include_str!("../../functions/gradients.def")),
+        ("layout_gradients.def", include_str!("../../functions/layout_gradients.def")),
     ];
     let others = files.into_iter().flat_map(|(name, text)| built_in(name, text).0);
     Library(ELEMENT_WISE.0.clone().into_iter().chain(others).collect())
@@ -125,6 +127,10 @@ impl Library {
             Ok(Value::Node(result)) => Some(result),
             _ => None,
         }
+    }
+
+    pub(super) fn definition(&self, name: &str) -> Option<&Definition> {
+        self.0.get(name)
     }
 
     pub(super) fn function(&self, written: &str) -> Option<Function<'_>> {

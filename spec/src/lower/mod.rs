@@ -6,9 +6,11 @@ mod expression;
 mod facts;
 mod index;
 mod library;
+mod like;
 mod operator;
 mod primitive;
 mod stable;
+mod trace;
 mod value;
 
 use indexmap::IndexMap;
@@ -16,7 +18,10 @@ use indexmap::IndexMap;
 use self::facts::Inputs;
 use self::library::PRELUDE;
 pub use self::library::{Library, constant, function_names, is_element_wise, is_function};
-use self::value::{Given, Value};
+use self::trace::Trace;
+pub(crate) use self::trace::{Claim, Traced, Tracer, definition, rule_for};
+use self::value::Given;
+pub(crate) use self::value::Value;
 use crate::ir::{Assignment, Axis, Graph, NodeId, Op};
 use crate::syntax::{self, Expr, Mistake, Parsed, Span, Statement, Targets};
 use crate::{Catalog, Spec};
@@ -36,12 +41,21 @@ pub(crate) enum Names {
     All,
 }
 
-/// Lowers a spec's `compute`. The graph's outputs stop before the first that is never assigned.
-pub(crate) fn formula(spec: &Spec) -> Parsed<Graph> {
+pub(crate) struct Formula {
+    /// Its outputs stop before the first that is never assigned.
+    pub(crate) graph: Graph,
+    /// For each input with `like`, the node whose shape it has.
+    pub(crate) models: Vec<NodeId>,
+}
+
+/// Lowers a spec's `compute`.
+pub(crate) fn formula(spec: &Spec, trace: Option<&mut Trace>) -> Parsed<Formula> {
     let mut graph = Graph::default();
     let inputs = Inputs::of(spec);
-    let mut lowering = Lowering::new(&mut graph, &PRELUDE, &inputs);
+    let mut lowering = Lowering { trace, ..Lowering::new(&mut graph, &PRELUDE, &inputs) };
     let mut scope = lowering.scope(spec, Names::All)?;
+    lowering.withhold_modelled(spec, &mut scope)?;
+    lowering.note_given(&scope);
     let statements = lowering.compute(&spec.file.compute, &mut scope)?;
     for output in &spec.outputs {
         let assignment = statements.iter().enumerate().rev().find_map(|(index, statement)| {
@@ -62,7 +76,8 @@ pub(crate) fn formula(spec: &Spec) -> Parsed<Graph> {
         let node = lowering.number(&given)?;
         lowering.graph.outputs.push(node);
     }
-    Ok(graph)
+    let models = lowering.modelled.iter().filter_map(|input| input.model).collect();
+    Ok(Formula { graph, models })
 }
 
 /// Lowers statements whose free names are integer tensors, which can stand wherever floats can, and as indices.
@@ -107,11 +122,14 @@ struct Lowering<'a> {
     /// How many of a library's definitions are being inlined.
     depth: usize,
     steps: usize,
+    modelled: Vec<like::Modelled>,
+    trace: Option<&'a mut Trace>,
 }
 
 impl<'a> Lowering<'a> {
     fn new(graph: &'a mut Graph, library: &'a Library, inputs: &'a Inputs<'a>) -> Self {
-        Self { graph, library, inputs, catalog: None, callers: Vec::new(), depth: 0, steps: 0 }
+        let (callers, modelled) = Default::default();
+        Self { graph, library, inputs, catalog: None, callers, depth: 0, steps: 0, modelled, trace: None }
     }
 
     /// Another library says how to compute the stable forms in floating point, so it is taken as written.
@@ -177,6 +195,7 @@ impl<'a> Lowering<'a> {
                 crate::check_name(name).map_err(|error| Mistake { error, span: span.clone() })?;
             }
             self.graph.origin.statement = index;
+            self.release_modelled(&statements[index..], scope)?;
             self.run(std::slice::from_ref(statement), scope)?;
             let (name, span) = &statement.targets.names[0];
             // A list or a word has no node of its own, but its statement must keep its place in the count.
@@ -184,6 +203,7 @@ impl<'a> Lowering<'a> {
             let text = on_one_line(&text[span.start..statement.value.span.end]);
             self.graph.assignments.push(Assignment { name: name.clone(), text, value });
         }
+        self.release_modelled(&[], scope)?;
         Ok(statements)
     }
 
@@ -198,6 +218,7 @@ impl<'a> Lowering<'a> {
                 None => self.given(value, scope)?,
             };
             self.assign(targets, given, scope)?;
+            self.note_names(targets, scope);
         }
         Ok(())
     }
@@ -211,7 +232,9 @@ impl<'a> Lowering<'a> {
     /// Counts one step, and checks the limits.
     fn step(&mut self, span: &Span) -> Parsed<()> {
         self.steps += 1;
-        if self.graph.len() > MAX_NODES && !self.is_literal_minded() {
+        // Rules also give gradients that nothing reads.
+        let limit = if self.trace.is_some() { 4 * MAX_NODES } else { MAX_NODES };
+        if self.graph.len() > limit && !self.is_literal_minded() {
             Err(Mistake::new(span, format!("the formula has more operations than the limit of {MAX_NODES}")))
         } else if self.steps > MAX_STEPS {
             Err(Mistake::new(span, format!("the formula takes more steps to expand than the limit of {MAX_STEPS}")))

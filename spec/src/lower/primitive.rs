@@ -49,6 +49,10 @@ impl Lowering<'_> {
             ("_arange", [count]) => Op::Arange(self.size(count)?),
             ("size", [x, axis]) => Op::Size(self.axes(axis)?, self.node(x)?),
             ("_reduce", [how, x, axis]) => Op::Reduce(combine(how)?, self.axes(axis)?, self.number(x)?),
+            ("_sum_stretched", [x, shape]) => {
+                Op::Reduce(Combine::Sum, Axes::Stretched(self.of_shape(shape)?), self.number(x)?)
+            }
+            ("_transposed", [x]) => return self.node(x).map(|x| self.transposed(x)),
             ("_scan", [how, x, axis]) => Op::Scan(combine(how)?, self.axis(axis)?, self.number(x)?),
             ("_fold", [how, items]) => {
                 let (op, mut result) = (combine(how)?.binary(), None);
@@ -124,6 +128,33 @@ impl Lowering<'_> {
             _ => unreachable!("`{name}` is declared as a primitive, with {} more arguments", given.len()),
         };
         Ok(self.view(x, view))
+    }
+
+    /// A node that has this shape.
+    fn of_shape(&mut self, shape: &Given) -> Parsed<NodeId> {
+        match self.extents(shape)? {
+            extents if extents.contains(&Extent::Inferred) => Err(shape.mistake("a size cannot be -1 here")),
+            extents => Ok(match extents[..] {
+                [Extent::Span { of, from: 0, to: None }] => of,
+                _ => {
+                    let zero = self.graph.integer(0);
+                    self.view(zero, View::Broadcast(extents))
+                }
+            }),
+        }
+    }
+
+    /// `x.mT`. It undoes another, and goes into the factors of a product, where it costs nothing.
+    fn transposed(&mut self, x: NodeId) -> NodeId {
+        match self.graph[x].op {
+            Op::View(view @ View::Move { .. }, a) if view.swaps_last_axes() => a,
+            Op::View(view, a) if view.swaps_last_axes() && self.fixed_rank(a).is_some() => a,
+            Op::Matmul(a, b) => {
+                let (a, b) = (self.transposed(a), self.transposed(b));
+                self.graph.push(Op::Matmul(b, a))
+            }
+            _ => self.view(x, View::Move { from: -1, to: -2 }),
+        }
     }
 
     /// Moves elements. Conditions travel as 1 and 0, and are conditions again afterwards.

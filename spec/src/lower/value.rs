@@ -11,7 +11,7 @@ use crate::{Element, Param};
 pub(super) const MAX_ITEMS: usize = 256;
 
 #[derive(Debug, Clone, PartialEq)]
-pub(super) enum Value {
+pub(crate) enum Value {
     Node(NodeId),
     Text(String),
     DType(Element),
@@ -30,7 +30,7 @@ pub(super) enum Value {
 
 impl Value {
     /// A tensor's sizes but so many at each end.
-    pub(super) fn between(of: NodeId, before: usize, after: usize) -> Self {
+    pub(crate) fn between(of: NodeId, before: usize, after: usize) -> Self {
         let axis = |count: usize| count.min(Shape::MAX_RANK) as Axis;
         Self::Sizes { of, from: axis(before), to: (after > 0).then(|| -axis(after)) }
     }

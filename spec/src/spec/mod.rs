@@ -11,7 +11,7 @@ use indexmap::IndexMap;
 
 pub use self::cases::Requested;
 use crate::case::Shapes;
-use crate::ir::{Graph, Kind, NodeId, Op};
+use crate::ir::{Graph, Kind, NodeId, Op, Origin};
 use crate::signature::Solved;
 use crate::syntax::{self, Mistake};
 use crate::{Element, Pattern, SpecFile, TensorDecl, Types, lower};
@@ -38,6 +38,8 @@ pub struct Spec {
     pub(crate) solved: Vec<Solved>,
     /// Empty if the spec has a Python reference.
     pub graph: Graph,
+    /// Its outputs are the values that the inputs with `like` have the shapes of.
+    pub(crate) models: Graph,
     /// The shapes that were asked for, each once.
     pub cases: Vec<Shapes>,
     /// The same with their attributes, so a shape can occur several times.
@@ -68,18 +70,32 @@ impl Spec {
     pub fn parse(source: Source) -> Result<Self> {
         let source = yaml::unfenced(&source.text).map_or(source.clone(), |text| Source::new(source.name, text));
         let file = SpecFile::parse(&source)?;
-        let (dtypes, second_dtypes, inputs, outputs, dims, solved, graph, cases, requested) = Default::default();
-        let mut spec =
-            Self { source, file, dtypes, second_dtypes, inputs, outputs, dims, solved, graph, cases, requested };
+        let (dtypes, second_dtypes, inputs, outputs, dims, solved, graph, models, cases, requested) =
+            Default::default();
+        let mut spec = Self {
+            source,
+            file,
+            dtypes,
+            second_dtypes,
+            inputs,
+            outputs,
+            dims,
+            solved,
+            graph,
+            models,
+            cases,
+            requested,
+        };
         spec.check_settings()?;
         spec.read_signature()?;
+        spec.check_likes()?;
         match (spec.file.compute.trim(), spec.reference()) {
             ("", None) => {
                 let error =
                     Error::input("the spec has no `compute`").with_help("add one, such as `compute: y = abs(x)`");
                 return Err(spec.at(&[Step::Key("compute")], error));
             }
-            (_, None) => spec.graph = spec.read_compute()?,
+            (_, None) => (spec.graph, spec.models) = spec.read_compute()?,
             (compute, Some(reference)) => spec.check_reference(compute, reference)?,
         }
         spec.dtypes = spec.read_dtypes(Element::Generic, &spec.file.dtypes.t)?;
@@ -241,21 +257,25 @@ impl Spec {
         }
     }
 
-    fn read_compute(&self) -> Result<Graph> {
+    fn read_compute(&self) -> Result<(Graph, Graph)> {
         let located = |mistake| self.inside(&[Step::Value("compute")], &self.file.compute, mistake);
-        let graph = lower::formula(self).map_err(located)?;
+        let lower::Formula { graph, models } = lower::formula(self, None).map_err(located)?;
         match self.outputs.get(graph.outputs.len()) {
             Some(output) => {
                 let error = Error::input(format!("`compute` never assigns the output `{}`", output.entry));
                 Err(self.at(&[Step::Value("outputs"), Step::Key(&output.entry)], error))
             }
-            None => Ok(graph),
+            None => self.models_in(&graph, models).map(|models| (graph, models)),
         }
     }
 
     /// The error, shown at the statement of `compute` that a node came from.
     pub(crate) fn at_node(&self, node: NodeId, error: Error) -> Error {
-        let (text, origin) = (&self.file.compute, &self.graph[node].origin);
+        self.at_origin(&self.graph[node].origin, error)
+    }
+
+    pub(crate) fn at_origin(&self, origin: &Origin, error: Error) -> Error {
+        let text = &self.file.compute;
         let error = match &origin.function {
             Some(function) => error.context(format!("in `{function}`")),
             None => error,

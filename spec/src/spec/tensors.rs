@@ -64,7 +64,13 @@ impl Spec {
                     *dim = Dim::Computed(expression("type", name)?, name.clone());
                 }
             }
-            for (key, is_given) in [("range", entry.range.is_some()), ("default", entry.default.is_some())] {
+            let like = entry.like.as_ref().map(|like| expression("like", like)).transpose()?;
+            if like.is_some() && (pattern.is_some() || entry.default.is_some() || entry.count.is_some()) {
+                return Err(refuse("like", "a tensor with `like` has no brackets, default or count".to_owned()));
+            }
+            let of_inputs =
+                [("range", entry.range.is_some()), ("default", entry.default.is_some()), ("like", like.is_some())];
+            for (key, is_given) in of_inputs {
                 if is_given && section == "outputs" {
                     return Err(refuse(key, format!("only inputs have a {key}")));
                 }
@@ -106,6 +112,7 @@ impl Spec {
                     range,
                     overwrites,
                     default,
+                    like: entry.like.clone(),
                 });
             }
         }

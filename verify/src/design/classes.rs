@@ -94,8 +94,7 @@ pub(super) fn shortened(geometry: &Geometry<'_>, mut sizes: Vec<u64>, most: u64)
 
 /// Each input without brackets as a scalar, a row, a column and the whole, and two of them as an outer product.
 pub(super) fn broadcasts(spec: &Spec, base: &Shapes) -> Vec<Shapes> {
-    let open: Vec<usize> =
-        (0..base.len()).filter(|&input| base.len() > 1 && spec.inputs[input].pattern.is_none()).collect();
+    let open: Vec<usize> = (0..base.len()).filter(|&input| base.len() > 1 && spec.inputs[input].is_free()).collect();
     let whole = base.iter().max_by_key(|shape| shape.elements()).map_or(&[][..], Shape::dims);
     let with_ones = |dims: &[u64], is_one: &dyn Fn(usize) -> bool| -> Vec<u64> {
         dims.iter().rev().enumerate().map(|(from_end, &size)| if is_one(from_end) { 1 } else { size }).rev().collect()
@@ -116,9 +115,13 @@ pub(super) fn broadcasts(spec: &Spec, base: &Shapes) -> Vec<Shapes> {
         for (input, dims) in change {
             shapes[input] = Shape::new(dims).ok()?;
         }
-        (shapes != *base && Fit::of(spec, &shapes).is_some()).then_some(shapes)
+        other_fit(spec, base, shapes)
     };
     changes.into_iter().filter_map(changed).collect()
+}
+
+fn other_fit(spec: &Spec, base: &Shapes, changed: Shapes) -> Option<Shapes> {
+    spec.following(changed).filter(|shapes| shapes != base && Fit::of(spec, shapes).is_some())
 }
 
 /// With axes added to the front of `...` or dropped from it. Inputs without brackets follow: the deepest, or all.
@@ -139,8 +142,7 @@ fn reranked(spec: &Spec, base: &Shapes, added: &[u64], dropped: usize) -> Option
             }
             Shape::new(dims).ok()
         };
-        let shapes: Shapes = spec.inputs.iter().zip(base).map(shape).collect::<Option<_>>()?;
-        (shapes != *base && Fit::of(spec, &shapes).is_some()).then_some(shapes)
+        other_fit(spec, base, spec.inputs.iter().zip(base).map(shape).collect::<Option<_>>()?)
     };
     with(false).or_else(|| with(true))
 }

@@ -73,7 +73,7 @@ impl<'a> Geometry<'a> {
             is_stepped: Vec::new(),
             main: Vec::new(),
         };
-        let mut order: Vec<usize> = (0..example.len()).collect();
+        let mut order: Vec<usize> = (0..example.len()).filter(|&input| spec.inputs[input].like.is_none()).collect();
         order.sort_by_key(|&input| std::cmp::Reverse((example[input].elements(), example[input].dims().len())));
         let largest = order[0];
         order.sort_by_key(|&input| spec.inputs[input].pattern.is_none());
@@ -219,7 +219,7 @@ impl<'a> Geometry<'a> {
             Some(pattern) => self.spec.shape_of(input, pattern, &known).ok(),
             None => Shape::new(extents.iter().map(|extent| extent.size().map_or(1, |size| sizes[size])).collect()).ok(),
         };
-        self.spec.inputs.iter().zip(&self.inputs).map(shape).collect()
+        self.spec.following(self.spec.inputs.iter().zip(&self.inputs).map(shape).collect::<Option<_>>()?)
     }
 
     fn named<'s>(&self, sizes: &'s [u64]) -> &'s [u64] {

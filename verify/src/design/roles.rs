@@ -64,7 +64,7 @@ impl Roles {
         let (graph, resolved, kinds) = (&spec.graph, spec.resolved(binding), spec.kinds(binding.types));
         let mut roles = Self { inputs: vec![Role::default(); spec.inputs.len()], ..Self::default() };
         let (mut by_node, mut extremes) = (vec![Role::default(); graph.len()], Vec::new());
-        let live: Vec<_> = graph.live_nodes().collect();
+        let live: Vec<_> = graph.computed_nodes().collect();
         for &(id, node) in live.iter().rev() {
             let (own, kind) = (by_node[id.index()], kinds[id.index()]);
             let mut give = |to: NodeId, role: Role| by_node[to.index()].join(role);

@@ -110,5 +110,5 @@ fn with_leading_axes(spec: &Spec, shapes: &[Shape], factor: u64) -> Option<Shape
         [first, others @ ..] if *first == leading => Shape::new([&[first.checked_mul(factor)?], others].concat()).ok(),
         _ => Some(shape.clone()),
     };
-    shapes.iter().map(grow).collect::<Option<Shapes>>().filter(|shapes| spec.sizes_of(shapes).is_ok())
+    spec.following(shapes.iter().map(grow).collect::<Option<_>>()?).filter(|shapes| spec.sizes_of(shapes).is_ok())
 }

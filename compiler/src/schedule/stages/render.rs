@@ -21,7 +21,7 @@ use crate::{Files, Templates};
 /// The parts of the tile headers that are left out unless the generated code names them.
 const OPTIONAL_PARTS: &str = "Reshaped Broadcast Permuted Inserted Squeezed Moved Unsqueezed Sliced Along Counting \
     Concatenated Scanned Gathered Scattered Pooled Positions RoundTo Spread Scan Gatherer Scatterer Pool Watch LineAt \
-    MarkPart ReduceWhole WithLine Quantised Multiplied PlanProduct PlanDepthwise";
+    MarkPart ReduceWhole WithLine Quantised Multiplied PlanProduct PlanDepthwise StretchedAxes";
 /// Each optional header, with a name that the code has if it needs it.
 const OPTIONAL_HEADERS: [(&str, &str); 6] = [
     ("tile_rows.h", "LineAt"),

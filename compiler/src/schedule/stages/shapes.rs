@@ -21,11 +21,8 @@ pub(super) struct HostShapes<'a> {
     convolvers: BTreeMap<NodeId, String>,
 }
 
-pub(super) fn axes_text(axes: Axes) -> String {
-    match axes {
-        Axes::All => "ALL_AXES".to_owned(),
-        Axes::Listed(axes) => format!("{{{}, {{{}}}}}", axes.len(), join(axes, ", ")),
-    }
+fn listed(axes: &[Axis]) -> String {
+    format!("{{{}, {{{}}}}}", axes.len(), join(axes, ", "))
 }
 
 /// The conditions under which the inputs have too few or too many dimensions for anything else to be read of them.
@@ -56,7 +53,7 @@ impl<'a> HostShapes<'a> {
             let spelled = match node.op {
                 Op::Attr(index) => Some(format!("problem.{}Attr", signature.attrs[index].stem)),
                 Op::Dim(index) => Some(dim_expression(spec, signature, index)),
-                Op::Size(axes, a) => Some(format!("shapes.Size({}, {})", host.name(a), axes_text(axes))),
+                Op::Size(axes, a) => Some(format!("shapes.Size({}, {})", host.name(a), host.axes(axes, host.name(a)))),
                 _ => None,
             };
             match node.op {
@@ -66,6 +63,12 @@ impl<'a> HostShapes<'a> {
                 }
                 Op::Input(index) => host.names[id.index()] = format!("{}Shape", signature.inputs[index].stem),
                 op => host.define(id, op, &mut stems),
+            }
+            // The reshape through which such an input is read would let any shape of as many elements pass.
+            if let Op::View(_, given) = node.op
+                && matches!(graph[given].op, Op::Input(index) if spec.inputs[index].like.is_some())
+            {
+                host.printer.lines.push(format!("shapes.RequireSame({}, {});", host.name(given), host.name(id)));
             }
         }
         host.check_patterns(spec, signature, &sizes);
@@ -81,6 +84,15 @@ impl<'a> HostShapes<'a> {
 
     pub(super) fn name(&self, id: NodeId) -> &str {
         &self.names[id.index()]
+    }
+
+    /// Some axes of the shape that `of` holds.
+    pub(super) fn axes(&self, axes: Axes, of: &str) -> String {
+        match axes {
+            Axes::All => "ALL_AXES".to_owned(),
+            Axes::Listed(axes) => listed(&axes),
+            Axes::Stretched(like) => format!("shapes.StretchedAxes({of}, {})", self.name(like)),
+        }
     }
 
     pub(super) fn convolver(&self, id: NodeId) -> Option<&str> {
@@ -103,7 +115,7 @@ impl<'a> HostShapes<'a> {
                         format!(
                             "shapes.Require(shapes.Size({}Shape, {}) == {});",
                             name.stem,
-                            axes_text(Axes::one(pattern.axis(index) as Axis)),
+                            listed(&[pattern.axis(index) as Axis]),
                             self.printer.text(size).code
                         )
                     }
@@ -161,7 +173,7 @@ impl<'a> HostShapes<'a> {
                 format!(
                     "shapes.Reduced({}, {}, {})",
                     self.name(a),
-                    axes_text(axes),
+                    self.axes(axes, self.name(a)),
                     matches!(combine, Combine::Max | Combine::Min)
                 )
             }
@@ -221,10 +233,10 @@ impl<'a> HostShapes<'a> {
         match view {
             View::Reshape(extents) => format!("shapes.Reshaped({layout}, {})", self.spelled(&extents)),
             View::Broadcast(extents) => format!("shapes.Broadcast({layout}, {})", self.spelled(&extents)),
-            View::Permute(axes) => format!("shapes.Permuted({layout}, {})", axes_text(Axes::Listed(axes))),
+            View::Permute(axes) => format!("shapes.Permuted({layout}, {})", listed(&axes)),
             View::Move { from, to } => format!("shapes.Moved({layout}, {from}, {to})"),
             View::Insert(axis) => format!("shapes.Inserted({layout}, {axis})"),
-            View::Squeeze(axes) => format!("shapes.Squeezed({layout}, {})", axes_text(axes)),
+            View::Squeeze(axes) => format!("shapes.Squeezed({layout}, {})", self.axes(axes, layout)),
             View::Slice { axis, start, stop, step } => {
                 let [start, stop] =
                     [start, stop].map(|bound| bound.map_or("OPEN".to_owned(), |bound| self.whole(bound)));
@@ -246,12 +258,11 @@ impl<'a> HostShapes<'a> {
             Step::Stretch(to) => format!("Stretched({layout}, {})", self.name(to)),
             Step::View(id) | Step::Unsqueeze(id) | Step::Part { of: id, .. } => match (op(id), step) {
                 (Op::View(view, _), _) => self.viewed(view, &layout),
-                (Op::Reduce(_, axes, _), _) => {
-                    format!("shapes.Unsqueezed({layout}, {}, {})", self.name(id), axes_text(axes))
+                (Op::Reduce(_, axes, a), _) => {
+                    format!("shapes.Unsqueezed({layout}, {}, {})", self.name(id), self.axes(axes, self.name(a)))
                 }
                 (Op::Concat(axis, first, _), Step::Part { is_second, .. }) => {
-                    let seam =
-                        format!("shapes.Whole(shapes.Size({}, {}))", self.name(first), axes_text(Axes::one(axis)));
+                    let seam = format!("shapes.Whole(shapes.Size({}, {}))", self.name(first), listed(&[axis]));
                     let (start, stop) = if is_second { (&*seam, "OPEN") } else { ("0", &*seam) };
                     format!("shapes.Sliced({layout}, {axis}, {start}, {stop}, 1)")
                 }

@@ -5,7 +5,6 @@ use cannbot_spec::ir::{Axes, Axis, Combine, Graph, NodeId, Op};
 use serde_json::{Value, json};
 
 use super::program::Form;
-use super::shapes::axes_text;
 use super::{Function, Operand, Schedule, Scheduled, Staged};
 use crate::partition::{Level, Place};
 use crate::vector::{Call, Instruction, StageCall};
@@ -78,7 +77,9 @@ impl Staged<'_> {
             Some(Op::Window(window, _)) => Some(Axes::Listed((-(window.slides.len() as Axis)..0).collect())),
             _ => None,
         };
-        let marked = marked.map(|axes| format!(", shapes.Mask({}, {space}.rank)", axes_text(axes))).unwrap_or_default();
+        let marked = marked
+            .map(|axes| format!(", shapes.Mask({}, {space}.rank)", self.shapes.axes(axes, space)))
+            .unwrap_or_default();
         let schedule = format!("{:?}", scheduled.schedule).to_uppercase();
         let mut lines = vec![format!("Planner planner(Schedule::{schedule}, {}{marked});", self.space(stage))];
         lines.extend(self.settings(scheduled));

@@ -102,15 +102,18 @@ fn circumstances(args: &Args, settings: &Settings, chip: &Chip) -> String {
     let models =
         ["analyst", "architect", "developer"].map(|role| settings.model_for(role).and_then(|config| config.model));
     let choices = json!([env!("CARGO_PKG_VERSION"), args.making.workflow, chip.name, models]).to_string();
+    let choices = if args.making.backward { choices + " backward" } else { choices };
     list::digest_of(&[&choices], &Vec::from_iter(own_files))
 }
 
 fn slim(mut result: Value) -> Value {
     let parts =
         result.get_mut("operators").and_then(Value::as_array_mut).map(|parts| parts.drain(..).map(slim).collect());
+    let gradient = result.get_mut("gradient").map(|gradient| slim(gradient.take()));
     if let Some(fields) = result.as_object_mut() {
         fields.retain(|name, _| KEPT.contains(&name.as_str()));
         fields.extend(parts.map(|parts| ("operators".to_owned(), parts)));
+        fields.extend(gradient.map(|gradient| ("gradient".to_owned(), gradient)));
     }
     result
 }

@@ -1,0 +1,102 @@
+//! An operator, and then its gradient beside it.
+
+use cannbot_base::{Language, Result, Verdict, phrase, text};
+use cannbot_spec::Spec;
+use cannbot_spec::gradient::{self, Gradient, LeftOut};
+
+use super::job::Job;
+use super::start::{Intent, Order, prepare};
+use crate::commands::Context;
+use crate::event::Outcome;
+use crate::operator::{Listed, Operator};
+use crate::report;
+use crate::settings::Settings;
+
+/// A run that is ready to start, with that of its gradient if one is wanted.
+pub(super) struct Pair<'a> {
+    forward: Job<'a>,
+    backward: Option<Backward<'a>>,
+}
+
+enum Backward<'a> {
+    Ready(Box<Job<'a>>, Vec<LeftOut>),
+    /// The architect has yet to write the spec. All of this order holds but its intent.
+    Waiting(Box<Order>),
+}
+
+pub(crate) fn start_with_gradient(order: Order, settings: &Settings, context: &Context) -> Result<Outcome> {
+    Pair::prepare(order, true, settings, context)?.run(settings)
+}
+
+impl<'a> Pair<'a> {
+    /// Refuses what can be refused of either before anything is written.
+    pub(super) fn prepare(mut order: Order, backward: bool, settings: &Settings, context: &'a Context) -> Result<Self> {
+        if !backward {
+            return Ok(Self { forward: prepare(order, settings, context)?, backward: None });
+        }
+        order.listed = order.listed.map(|listed| Listed { operators: 2 * listed.operators, ..listed });
+        let mut second = Order {
+            intent: Intent::Request(String::new()),
+            reference: None,
+            chip: None,
+            out: order.out.clone(),
+            workflow: order.workflow.clone(),
+            listed: order.listed.clone(),
+            ..order
+        };
+        let mut forward = prepare(order, settings, context)?;
+        (forward.needs_gradient, second.chip) = (true, Some(forward.chip.clone()));
+        let backward = match forward.draft.as_ref().and_then(|draft| draft.spec.as_ref()) {
+            Some(spec) => {
+                let (job, left_out) = gradient_job(spec, second, forward.state.brief.language, settings, context)?;
+                Backward::Ready(Box::new(job), left_out)
+            }
+            None => Backward::Waiting(Box::new(second)),
+        };
+        Ok(Self { forward, backward: Some(backward) })
+    }
+
+    pub(super) fn run(self, settings: &Settings) -> Result<Outcome> {
+        let (context, language) = (self.forward.context, self.forward.state.brief.language);
+        let forward = self.forward.run()?;
+        let dir = forward.details.get("dir").and_then(|dir| dir.as_str());
+        let (job, left_out) = match (self.backward, dir) {
+            (Some(Backward::Ready(job, left_out)), _) => (*job, left_out),
+            (Some(Backward::Waiting(order)), Some(dir)) => {
+                gradient_job(&Operator::open(dir.as_ref())?.0.spec, *order, language, settings, context)?
+            }
+            _ => return Ok(forward),
+        };
+        context.events.text(report::verdict_line(&forward));
+        if !left_out.is_empty() {
+            let notes = text::join(left_out.iter().map(|input| input.note.get(language)), language.pick("; ", "；"));
+            context.events.text(
+                phrase!("Note: left out of the gradient: {notes}.", "注意：以下输入没有梯度：{notes}。").get(language),
+            );
+        }
+        let names = Vec::from_iter(left_out.iter().map(|input| &input.name));
+        Ok(combined(forward, job.run()?.with("left_out", names)))
+    }
+}
+
+fn gradient_job<'a>(
+    forward: &Spec,
+    order: Order,
+    language: Language,
+    settings: &Settings,
+    context: &'a Context,
+) -> Result<(Job<'a>, Vec<LeftOut>)> {
+    let Gradient { spec, left_out } = gradient::derive(forward)?;
+    let mut job = prepare(Order { intent: Intent::Spec(Box::new(spec)), ..order }, settings, context)?;
+    job.state.brief.language = language;
+    Ok((job, left_out))
+}
+
+/// The forward operator's result, with the worse verdict. What people read last is that of the gradient, unless the
+/// forward operator is the one that failed.
+fn combined(forward: Outcome, gradient: Outcome) -> Outcome {
+    let is_forward_worse = forward.verdict == Verdict::Fail && gradient.verdict != Verdict::Fail;
+    let summaries = if is_forward_worse { [&forward, &gradient] } else { [&gradient, &forward] };
+    let summary = summaries.into_iter().find_map(|outcome| outcome.summary.clone());
+    Outcome { verdict: forward.verdict.max(gradient.verdict), summary, ..forward }.with("gradient", gradient)
+}
