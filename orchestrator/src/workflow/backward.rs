@@ -1,6 +1,6 @@
 //! An operator, and then its gradient beside it.
 
-use cannbot_base::{Language, Result, Verdict, phrase, text};
+use cannbot_base::{Finding, Language, Result, Verdict, phrase, text};
 use cannbot_spec::Spec;
 use cannbot_spec::gradient::{self, Gradient, LeftOut};
 
@@ -92,11 +92,19 @@ fn gradient_job<'a>(
     Ok((job, left_out))
 }
 
-/// The forward operator's result, with the worse verdict. What people read last is that of the gradient, unless the
-/// forward operator is the one that failed.
-fn combined(forward: Outcome, gradient: Outcome) -> Outcome {
-    let is_forward_worse = forward.verdict == Verdict::Fail && gradient.verdict != Verdict::Fail;
-    let summaries = if is_forward_worse { [&forward, &gradient] } else { [&gradient, &forward] };
-    let summary = summaries.into_iter().find_map(|outcome| outcome.summary.clone());
-    Outcome { verdict: forward.verdict.max(gradient.verdict), summary, ..forward }.with("gradient", gradient)
+/// The forward operator's result, with the worse verdict and the findings of both. The last line that people read is
+/// the gradient's, unless only the forward operator failed.
+fn combined(mut forward: Outcome, gradient: Outcome) -> Outcome {
+    if forward.verdict != Verdict::Fail || gradient.verdict == Verdict::Fail {
+        forward.summary.clone_from(&gradient.summary);
+    }
+    forward.verdict = forward.verdict.max(gradient.verdict);
+    let name = gradient.details.get("op").and_then(|name| name.as_str()).unwrap_or_default();
+    for mut finding in gradient.findings.clone() {
+        // A finding's file is relative to the result's folder.
+        let places = finding.location.iter_mut().chain(finding.related.iter_mut().map(|label| &mut label.location));
+        places.for_each(|place| place.file = format!("../{name}/{}", place.file));
+        forward.findings.push(Finding { message: format!("{name}: {}", finding.message), ..finding });
+    }
+    forward.with("gradient", gradient)
 }

@@ -6,6 +6,7 @@ mod exec;
 mod folder;
 mod formulas;
 mod gates;
+mod gradients;
 mod graphs;
 #[path = "../../../spec/tests/support/outside.rs"]
 mod outside;

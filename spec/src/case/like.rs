@@ -1,6 +1,5 @@
 //! Inputs with `like`, whose shapes follow from those of the others.
 
-use cannbot_base::yaml::Step;
 use cannbot_base::{Error, Result, Shape};
 
 use super::{Shapes, Sizes, Unfit};
@@ -22,18 +21,20 @@ impl Spec {
         Err(self.at(&self.path_to(input, "like"), Error::input(message)))
     }
 
-    /// The graph that gives the shapes of these nodes, one for each input with `like`.
-    pub(crate) fn models_in(&self, graph: &Graph, models: Vec<NodeId>) -> Result<Graph> {
-        let mut graph = if models.is_empty() { Graph::default() } else { graph.clone() };
-        graph.outputs = models;
-        let is_read = |index: usize| graph.live_nodes().any(|(_, node)| node.op == Op::Input(index));
-        match self.modelled_inputs().find(|&(index, _)| is_read(index)) {
-            Some((_, input)) => {
-                let error = Error::input(format!("`{}` has `like`, so no `like` can depend on it", input.name));
-                Err(self.at(&[Step::Value("inputs"), Step::Key(&input.entry)], error))
+    /// The graph that gives the shapes of these nodes, one for each input with `like`. It reads none of those inputs.
+    pub(crate) fn models_in(&self, graph: &Graph, models: Vec<NodeId>) -> Graph {
+        let mut own = if models.is_empty() { Graph::default() } else { graph.clone() };
+        for ((index, _), &model) in self.modelled_inputs().zip(&models) {
+            for (id, node) in graph.nodes() {
+                if let Op::View(tie, given) = node.op
+                    && graph[given].op == Op::Input(index)
+                {
+                    own.replace(id, Op::View(tie, model));
+                }
             }
-            None => Ok(graph),
         }
+        own.outputs = models;
+        own
     }
 
     /// The same shapes, with those of the inputs with `like` put right. `None` if the others do not fit.

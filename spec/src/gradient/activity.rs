@@ -4,7 +4,7 @@ use cannbot_base::{Error, Phrase, Result, phrase, text};
 
 use super::LeftOut;
 use super::tape::Tape;
-use crate::ir::{BinaryOp, Kind, NodeId, Op, UnaryOp};
+use crate::ir::{BinaryOp, Kind, Node, NodeId, Op, Origin, UnaryOp};
 
 pub(super) struct Activity {
     /// For each forward node, a bit for each input that it varies with smoothly.
@@ -54,7 +54,7 @@ impl Activity {
         let error = Error::input(format!("`{}` has no gradient: {reasons}", spec.name()))
             .with_help("a gradient needs a float output that varies smoothly with a float input");
         Err(match place {
-            Some(node) => tape.at(node, error),
+            Some(node) => spec.at_origin(&Origin { function: None, ..tape.graph()[node].origin.clone() }, error),
             None => spec.at(&spec.path_to(&spec.inputs[0], "type"), error),
         })
     }
@@ -71,7 +71,7 @@ impl Activity {
         if !floats.is_empty() {
             return None;
         }
-        let stops = |&(id, node): &(NodeId, &crate::ir::Node)| {
+        let stops = |&(id, node): &(NodeId, &Node)| {
             !self.is_active(id) && node.op.sources().iter().any(|&source| self.varies_with(source, input))
         };
         let Some((id, node)) = graph.computed_nodes().find(stops) else {

@@ -6,11 +6,11 @@ use super::calls::comparison;
 use super::tape::{Tape, shape_of};
 use super::text::Power;
 use crate::ir::{Axes, Axis, BinaryOp, CompareOp, NodeId, Op, UnaryOp, View};
-use crate::lower::{self, Claim, Traced, Value};
+use crate::lower::{self, Traced, Value};
 use crate::syntax::{ExprKind, Parameter};
 
-/// These mean one of two other functions, which say it better.
-const AMBIGUOUS: [&str; 2] = ["max", "min"];
+/// These mean one of several other functions, which say it better.
+const AMBIGUOUS: [&str; 3] = ["max", "min", "transpose"];
 const LOGIC: [(&str, &str); 3] = [("logical_and", "&"), ("logical_or", "|"), ("logical_xor", "^")];
 
 pub(super) enum Piece {
@@ -90,17 +90,9 @@ impl Writer<'_, '_> {
         }
     }
 
-    /// An input of the node's shape, if there is one: then the node need not be written for its shape alone.
+    /// What to take a node's shape from, so that it need not be written for that alone.
     fn measured(&mut self, node: NodeId) -> NodeId {
-        let (tape, before) = (&mut *self.tape, self.id.index());
-        let tensors = tape.graph().nodes().take(before).filter(|(_, own)| !own.uniform && !own.op.is_condition());
-        let is_given = |id: &NodeId| matches!(tape.tracer.name(*id), Some((Claim::Given, _)));
-        let given = Vec::from_iter(tensors.map(|(id, _)| id).filter(is_given));
-        if given.contains(&node) {
-            node
-        } else {
-            given.into_iter().find(|&own| tape.have_one_shape(own, node)).unwrap_or(node)
-        }
+        self.tape.plainest_of_shape(node, self.id)
     }
 
     fn size(mut self, axes: Axes, of: NodeId) -> Form {
@@ -150,6 +142,9 @@ impl Writer<'_, '_> {
             ("logical_not", _) => self.template("~{}", &arguments, Power::Prefix),
             ("matmul", _) => self.template("{} @ {}", &arguments, Power::Sum),
             ("expand_dims", [x, Value::Node(axis)]) => self.subscript(x, *axis, "None", &[]),
+            ("expand_dims", [x, Value::List(axes)]) if let [Value::Node(axis)] = axes[..] => {
+                self.subscript(x, axis, "None", &[])
+            }
             ("_select", [x, Value::Node(axis), at]) => self.subscript(x, *axis, "{}", std::slice::from_ref(at)),
             ("_slice", [x, Value::Node(axis), bounds @ ..]) => self.slice(x, *axis, bounds),
             ("_along", _) => {

@@ -29,6 +29,7 @@ impl Tape<'_> {
             .or_else(|| self.length(id))
             .or_else(|| self.softmax(id))
             .or_else(|| self.logistic(id))
+            .or_else(|| self.softsign(id, activity))
             .or_else(|| self.picked(id))
     }
 
@@ -126,6 +127,14 @@ impl Tape<'_> {
         let (a, below) = self.binary(id, BinaryOp::Div).pop()?;
         let (_, grown) = self.binary(below, BinaryOp::Add).into_iter().find(|&(one, _)| self.is(one, 1.0))?;
         Some(Reading::of(Traced::new("logistic", [Node(a), Node(self.unary(grown, UnaryOp::Exp)?)])))
+    }
+
+    /// `x / (c + abs(x))`.
+    fn softsign(&self, id: NodeId, activity: &Activity) -> Option<Reading> {
+        let (x, below) = self.binary(id, BinaryOp::Div).pop()?;
+        let fits = |&(c, size): &(NodeId, NodeId)| !activity.is_active(c) && self.unary(size, UnaryOp::Abs) == Some(x);
+        let (c, _) = self.binary(below, BinaryOp::Add).into_iter().find(fits)?;
+        Some(Reading::of_first("softsign", [x, c, below].map(Node)))
     }
 
     /// One element of each row, by an index that is wide enough to add the row's length to.

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use cannbot_base::yaml::Step;
-use cannbot_base::{Error, Phrase, Result, text};
+use cannbot_base::{Error, Phrase, Result, Shape, text};
 
 use super::statements::{self, Wanted};
 use super::tape::Tape;
@@ -12,7 +12,7 @@ use super::{LeftOut, SUFFIX, name_of};
 use crate::file::{CaseEntry, Description, TensorEntry};
 use crate::ir::{Extent, Graph, NodeId, Op, View};
 use crate::lower::Claim;
-use crate::{Spec, SpecFile};
+use crate::{Requested, Spec, SpecFile};
 
 const LONGEST_DIMENSION: usize = 32;
 
@@ -127,9 +127,7 @@ fn shaped(tape: &mut Tape<'_>, seed: &Seed) -> Shaped {
     if let Some(brackets) = declared.map(ToString::to_string).or_else(|| Some(format!("[{}]", found()?.join(", ")))) {
         return Shaped::Brackets(brackets);
     }
-    let earlier = tape.forward[..seed.output.index()].to_vec();
-    let has_shape = |id: &NodeId| !tape.op(*id).is_condition() && tape.class(*id) == class;
-    Shaped::Like(earlier.into_iter().find(has_shape).unwrap_or(seed.output))
+    Shaped::Like(tape.plainest_of_shape(seed.output, seed.output))
 }
 
 fn dimension(spec: &Spec, graph: &Graph, size: NodeId) -> Option<Text> {
@@ -169,13 +167,18 @@ fn keep_params(spec: &Spec, file: &mut SpecFile) {
 
 fn cases(spec: &Spec, seeds: &[Seed]) -> Result<Vec<CaseEntry>> {
     let names = Vec::from_iter(seeds.iter().map(|seed| name_of(&spec.outputs[seed.index].name)));
-    let case = |requested: crate::Requested| {
+    let case = |requested: &Requested| {
         let outputs = spec.bind(spec.types()[0], &requested.shapes)?.outputs;
         let given = spec.inputs.iter().map(|input| input.name.as_str()).zip(&requested.shapes);
         let seeded = names.iter().zip(seeds).map(|(name, seed)| (name.as_str(), &outputs[seed.index]));
         Ok(CaseEntry { attrs: requested.attrs.clone(), ..CaseEntry::new(given.chain(seeded)) })
     };
-    spec.requested_or_default().into_iter().map(case).collect()
+    // A gradient holds each input twice. Shapes that nobody asked for are not worth a refusal.
+    let has_room = |shapes: &[Shape]| {
+        spec.bind(spec.types()[0], shapes).is_ok_and(|own| 2 * spec.bytes(&own) <= Shape::MAX_CASE_BYTES)
+    };
+    let requested = spec.requested_or_default();
+    requested.iter().filter(|own| !spec.cases.is_empty() || has_room(&own.shapes)).map(case).collect()
 }
 
 fn description(spec: &Spec, left_out: &[LeftOut]) -> Description {

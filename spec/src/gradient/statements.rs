@@ -4,16 +4,21 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::forms::{Form, Piece, form};
 use super::tape::Tape;
-use super::text::{Power, Term, Text, Tidy};
-use crate::ir::{BinaryOp, Kind, NodeId, Op};
-use crate::lower::Claim;
+use super::text::{Term, Text, Tidy};
+use crate::ir::{BinaryOp, Kind, NodeId, Op, View};
+use crate::lower::{Claim, Value};
 
 /// The longest expression that is written where it is used: several times, once if it has a good name, and once.
-const LONGEST_REPEATED: usize = 12;
-const LONGEST_WITH_NAME: usize = 40;
-const LONGEST_INLINE: usize = 64;
+const LONGEST_REPEATED: usize = 14;
+const LONGEST_WITH_NAME: usize = 24;
+const LONGEST_INLINE: usize = 72;
+/// The longest name that is made up of others.
+const LONGEST_DESCRIPTION: usize = 24;
 /// Leaves room for a number, within the limit on a name.
 const LONGEST_STEM: usize = 40;
+
+const VERBS: [(BinaryOp, &str); 4] =
+    [(BinaryOp::Add, "plus"), (BinaryOp::Sub, "minus"), (BinaryOp::Mul, "times"), (BinaryOp::Div, "over")];
 
 /// What is to be written.
 pub(super) struct Wanted {
@@ -121,13 +126,16 @@ impl Layout<'_, '_> {
         }
         let term = self.expression(id, form);
         let is_output = self.wanted.outputs.iter().any(|(_, node)| *node == id);
-        let longest = match self.tape.tracer.name(id) {
-            Some((Claim::User, _)) => 0,
-            _ if self.uses[&id] > 1 => LONGEST_REPEATED,
-            Some(_) => LONGEST_WITH_NAME,
-            None => LONGEST_INLINE,
+        let is_arithmetic = matches!(form, Form::Arithmetic(..)) && !self.tape.graph()[id].uniform;
+        let longest = match (self.tape.tracer.name(id), self.uses[&id]) {
+            (Some((Claim::User, _)), _) => 0,
+            (Some(_), 1) => LONGEST_WITH_NAME,
+            (None, 1) => LONGEST_INLINE,
+            _ if is_arithmetic => 0,
+            _ => LONGEST_REPEATED,
         };
-        if pieces.is_none() && !is_output && term.text.code.len() <= longest {
+        let is_short = term.text.code.len() <= longest || crate::check_name(&term.text.code).is_ok();
+        if pieces.is_none() && !is_output && is_short {
             self.terms.insert(id, term);
             return;
         }
@@ -173,26 +181,37 @@ impl Layout<'_, '_> {
             return "_".to_owned();
         }
         let stem = match self.tape.tracer.name(id) {
+            Some((Claim::User, name)) if self.tape.spec.inputs.iter().any(|input| input.name == name) => {
+                format!("new_{name}")
+            }
             Some((_, name)) => name.to_owned(),
             None => self.described(id),
         };
         self.free_name(&stem)
     }
 
-    /// A name for what nobody has named: `sigmoid_x`, `mask`, `grad_part`.
+    /// A name for what nobody has named: `sigmoid_x`, `x_plus_bias`, `mask`, or failing that `part`.
     fn described(&self, id: NodeId) -> String {
+        let written = |node| self.uses.contains_key(&node).then(|| self.term(node).text.code);
+        let word = |node| written(node).filter(|code| crate::check_name(code).is_ok());
+        let of =
+            |function: &str, node| word(node).map_or(format!("{function}_part"), |own| format!("{function}_{own}"));
         let called = self.tape.tracer.calls(id).find(|call| !call.function.starts_with('_'));
-        let subject = |node: NodeId| {
-            let Text { code, power } = self.term(node).text;
-            if power == Power::Atom && crate::check_name(&code).is_ok() { code } else { "part".to_owned() }
+        let piece = self.tape.tracer.cut(id).and_then(|call| call.pieces.iter().position(|&piece| piece == id));
+        let described = match (called.map(|call| (&call.function, &call.arguments[0])), self.tape.op(id)) {
+            (Some((_, Value::Node(whole))), _) if let Some(at) = piece => word(*whole).map(|own| format!("{own}_{at}")),
+            (_, op) if op.is_condition() => Some("mask".to_owned()),
+            (_, Op::View(View::Reshape(_) | View::Insert(_), a)) => word(a).map(|own| format!("{own}_shaped")),
+            (Some((function, Value::Node(first))), _) => Some(of(function, *first)),
+            (None, Op::Unary(function, a)) => Some(of(function.name(), a)),
+            (None, Op::Binary(function, a, b)) => {
+                let verb = VERBS.into_iter().find(|&(own, _)| own == function);
+                verb.zip(word(a).zip(word(b))).map(|((_, verb), (a, b))| format!("{a}_{verb}_{b}"))
+            }
+            _ => None,
         };
-        match (called.map(|call| (&call.function, &call.arguments[0])), self.tape.op(id)) {
-            (_, op) if op.is_condition() => "mask".to_owned(),
-            _ if self.turns.get(&id).is_some_and(Option::is_some) => "grad_part".to_owned(),
-            (Some((function, &crate::lower::Value::Node(first))), _) => format!("{function}_{}", subject(first)),
-            (None, Op::Unary(function, a)) => format!("{}_{}", function.name(), subject(a)),
-            _ => "part".to_owned(),
-        }
+        let plain = if self.turns.get(&id).is_some_and(Option::is_some) { "grad_part" } else { "part" };
+        described.filter(|name| name.len() <= LONGEST_DESCRIPTION).unwrap_or_else(|| plain.to_owned())
     }
 
     fn free_name(&mut self, stem: &str) -> String {

@@ -41,7 +41,18 @@ impl Tape<'_> {
     }
 
     fn choice(&mut self, Guard { condition, passes }: Guard, value: NodeId, other: NodeId) -> NodeId {
+        if value == other && self.broadcasts_to(condition, value) {
+            return value;
+        }
         self.push(if passes { Op::Select(condition, value, other) } else { Op::Select(condition, other, value) })
+    }
+
+    /// The inverse of [`Self::choice`].
+    fn sides(&self, Guard { condition, passes }: Guard, choice: NodeId) -> Option<(NodeId, NodeId)> {
+        match self.op(choice) {
+            Op::Select(own, a, b) if own == condition => Some(if passes { (a, b) } else { (b, a) }),
+            _ => None,
+        }
     }
 
     /// Flows of one space, as one.
@@ -57,14 +68,22 @@ impl Tape<'_> {
         Flow { value, space: flows[0].space, is_full: flows.iter().any(|flow| flow.is_full) }
     }
 
+    fn sum(&mut self, a: NodeId, b: NodeId) -> NodeId {
+        self.merged(a, b).unwrap_or_else(|| self.push(Op::Binary(BinaryOp::Add, a, b)))
+    }
+
     /// `a + b`, if there is a shorter way to write it.
     fn merged(&mut self, a: NodeId, b: NodeId) -> Option<NodeId> {
         match (self.unguarded(a), self.unguarded(b)) {
             (Some((left, a)), Some((right, b))) if left == right => {
-                let sum = self.merged(a, b).unwrap_or_else(|| self.push(Op::Binary(BinaryOp::Add, a, b)));
+                let sum = self.sum(a, b);
                 Some(self.guarded(left, sum))
             }
             (Some((left, a)), Some((right, b))) if left.condition == right.condition => Some(self.choice(left, a, b)),
+            (None, Some((guard, b))) if let Some((taken, other)) = self.sides(guard, a) => {
+                let sum = self.sum(taken, b);
+                Some(self.choice(guard, sum, other))
+            }
             (None, Some((guard, b))) if self.op(b) == Op::Unary(UnaryOp::Neg, a) => {
                 Some(self.guarded(Guard { passes: !guard.passes, ..guard }, a))
             }

@@ -14,7 +14,7 @@ use crate::ir::{NodeId, Op};
 use crate::lower::{self, Claim, Traced, Value};
 
 /// With the functions of prelude.def, those whose rules take a gradient of any shape that broadcasts.
-const ELEMENT_WISE: [&str; 3] = ["broadcast_to", "logistic", "log1p_exp"];
+const ELEMENT_WISE: [&str; 4] = ["broadcast_to", "logistic", "log1p_exp", "softsign"];
 /// Their rules give a value that is still to be broadcast to the argument's shape.
 const SPREADING: [&str; 3] = ["sum", "mean", "sum_to_size"];
 /// They broadcast their arguments, so their rules give a value that may be larger than the argument.
@@ -27,11 +27,13 @@ struct Sweep<'t, 'a> {
     tape: &'t mut Tape<'a>,
     activity: &'t Activity,
     arrived: HashMap<NodeId, Vec<Flow>>,
+    /// Each gradient so far, with the node that it is of.
+    found: Vec<(NodeId, NodeId)>,
 }
 
 /// By the index of each input that has one.
 pub(super) fn gradients(tape: &mut Tape<'_>, activity: &Activity, seeds: &[Seed]) -> Result<BTreeMap<usize, NodeId>> {
-    let mut sweep = Sweep { tape, activity, arrived: HashMap::new() };
+    let mut sweep = Sweep { tape, activity, arrived: HashMap::new(), found: Vec::new() };
     for seed in seeds.iter().filter(|seed| activity.is_active(seed.output)) {
         sweep.arrived.entry(seed.output).or_default().push(Flow {
             value: seed.node,
@@ -46,6 +48,7 @@ pub(super) fn gradients(tape: &mut Tape<'_>, activity: &Activity, seeds: &[Seed]
             _ => sweep.hand_on(id)?,
         }
     }
+    sweep.name_gradients();
     Ok(gradients)
 }
 
@@ -110,15 +113,21 @@ impl Sweep<'_, '_> {
             parts.push(Flow { value: self.tape.settled(flow, id)?, space: id, is_full: true });
         }
         let total = (!parts.is_empty()).then(|| self.tape.joined(&parts).value);
-        total.into_iter().for_each(|total| self.name_gradient(total, id));
+        self.found.extend(total.map(|total| (total, id)));
         Ok(total)
     }
 
-    fn name_gradient(&mut self, gradient: NodeId, of: NodeId) {
-        let tracer = &mut self.tape.tracer;
-        let called = || tracer.calls(of).map(|call| call.function.as_str()).find(|name| !name.starts_with('_'));
-        if let Some(name) = tracer.name(of).map(|(_, name)| name).or_else(called).map(name_of) {
-            tracer.claim(gradient, Claim::Gradient, name);
+    /// Rules name values too, so this waits until they are done.
+    fn name_gradients(&mut self) {
+        for &(gradient, of) in &self.found {
+            let tracer = &self.tape.tracer;
+            let whole = tracer.calls(of).filter(|call| call.pieces.is_empty());
+            let called = whole.map(|call| call.function.as_str()).find(|name| !name.starts_with('_'));
+            let is_product = self.tape.op(of).factors().is_some();
+            let name = tracer.name(of).map(|(_, name)| name).or(called).or(is_product.then_some("product"));
+            if let Some(name) = name.map(name_of) {
+                self.tape.tracer.claim(gradient, Claim::Gradient, name);
+            }
         }
     }
 
@@ -131,7 +140,7 @@ impl Sweep<'_, '_> {
                 guards.push(guard);
                 value = inner;
             }
-            self.name_gradient(value, id);
+            self.found.push((value, id));
             let Some(handed) = self.apply(id, reading, Value::Node(value))? else { return Ok(None) };
             for (node, part) in handed {
                 let value = guards.iter().rev().fold(part, |value, &guard| self.tape.guarded(guard, value));

@@ -5,7 +5,7 @@ use cannbot_base::{Error, Result};
 use crate::Spec;
 use crate::ir::class::{Class, Classes, ConvResults};
 use crate::ir::{Axes, Axis, BinaryOp, Graph, Kind, NodeId, Op, View};
-use crate::lower::{Traced, Tracer, Value};
+use crate::lower::{Claim, Traced, Tracer, Value};
 use crate::syntax::Mistake;
 
 pub(super) struct Tape<'a> {
@@ -13,6 +13,8 @@ pub(super) struct Tape<'a> {
     pub(super) tracer: Tracer<'a>,
     /// The forward formula's nodes, in order.
     pub(super) forward: Vec<NodeId>,
+    /// Those that it needs. Any other may misfit in a call that the operator takes.
+    live: Vec<NodeId>,
     classes: Classes,
 }
 
@@ -20,12 +22,13 @@ impl<'a> Tape<'a> {
     pub(super) fn new(spec: &'a Spec) -> Result<Self> {
         let mut tracer = Tracer::new(spec).map_err(|mistake| mistake.error)?;
         let forward = tracer.graph.nodes().map(|(id, _)| id).collect();
+        let live = tracer.graph.live_nodes().map(|(id, _)| id).collect();
         let classes = Classes::empty(spec, &mut tracer.graph, ConvResults::AsInPyTorch);
-        let mut tape = Self { spec, tracer, forward, classes };
+        let mut tape = Self { spec, tracer, forward, live, classes };
         for id in tape.forward.clone() {
             tape.pair_slices(id)?;
             tape.classes.extend(&tape.tracer.graph, id.index() + 1);
-            if let Some(class) = tape.class_of_equal_piece(id) {
+            if let Some(class) = tape.better_class(id) {
                 tape.classes.assume(id, class);
             }
         }
@@ -38,11 +41,40 @@ impl<'a> Tape<'a> {
             return Ok(());
         };
         let rest = Op::View(View::Slice { axis, start: Some(seam), stop: None, step: 1 }, x);
-        if self.forward.iter().any(|&other| self.op(other) == rest) {
+        if self.live.iter().any(|&other| self.op(other) == rest) {
             let arguments = [Value::Node(x), Value::List(vec![Value::Node(seam)]), self.integer(axis)];
             self.call("split", &arguments, id)?;
         }
         Ok(())
+    }
+
+    /// What the operation alone does not tell of a shape. Each saves the gradient a `sum_to_size` that sums nothing.
+    fn better_class(&mut self, id: NodeId) -> Option<Class> {
+        match self.op(id) {
+            Op::Concat(axis, a, b) => self.class_of_rejoined(axis, [a, b]),
+            Op::Conv { conv, weight, groups, .. } if conv.transposed => {
+                let each = self.classes[weight].size(1)?;
+                let is_whole = self.op(groups) == Op::Integer(1);
+                let channels = if is_whole { each } else { self.push(Op::Binary(BinaryOp::Mul, each, groups)) };
+                self.classes[id].with_size(1, channels)
+            }
+            _ => self.class_of_equal_piece(id),
+        }
+    }
+
+    /// Two parts with the shapes of a tensor's two pieces, in either order, have its shape together.
+    fn class_of_rejoined(&self, axis: Axis, parts: [NodeId; 2]) -> Option<Class> {
+        let (known, [a, b]) = (parts[0].max(parts[1]), parts.map(|part| &self.classes[part]));
+        self.live.iter().filter_map(|&id| self.tracer.cut(id)).find_map(|Traced { arguments, pieces, .. }| {
+            let (&[Value::Node(whole), _, Value::Node(along)], &[first, second]) = (&arguments[..], &pieces[..]) else {
+                return None;
+            };
+            let [first, second] =
+                (first.max(second) <= known).then(|| [first, second].map(|own| &self.classes[own]))?;
+            let (whole, along) = (&self.classes[whole], self.graph().literal(along)? as Axis);
+            let is_one_axis = along == axis || [along, axis].iter().all(|&own| whole.is_last(Axes::one(own)));
+            (is_one_axis && [[a, b], [b, a]].contains(&[first, second])).then(|| whole.clone())
+        })
     }
 
     fn class_of_equal_piece(&mut self, id: NodeId) -> Option<Class> {
@@ -83,7 +115,18 @@ impl<'a> Tape<'a> {
     }
 
     pub(super) fn have_one_shape(&mut self, a: NodeId, b: NodeId) -> bool {
-        self.class(a) == self.class(b)
+        self.classes.extend(&self.tracer.graph, a.max(b).index() + 1);
+        self.classes[a] == self.classes[b]
+    }
+
+    /// The node that takes least to write of those before `reader` that have this one's shape: one that is given, or
+    /// else the first of the forward formula.
+    pub(super) fn plainest_of_shape(&mut self, node: NodeId, reader: NodeId) -> NodeId {
+        let is_given = |id: &NodeId| matches!(self.tracer.name(*id), Some((Claim::Given, _)));
+        let given = [node].into_iter().chain(self.graph().nodes().map(|(id, _)| id)).filter(is_given);
+        let is_tensor = |&id: &NodeId| id < reader && !self.graph()[id].uniform && !self.op(id).is_condition();
+        let candidates = Vec::from_iter(given.chain(self.live.iter().copied()).filter(is_tensor));
+        candidates.into_iter().find(|&own| self.have_one_shape(own, node)).unwrap_or(node)
     }
 
     /// Whether `a` is sure to broadcast to the shape of `b`.

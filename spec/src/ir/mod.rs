@@ -228,6 +228,11 @@ impl Graph {
         id
     }
 
+    /// For a graph that is only resolved: nothing can be pushed after this.
+    pub(crate) fn replace(&mut self, id: NodeId, op: Op) {
+        self.nodes[id.index()].op = op;
+    }
+
     pub fn number(&mut self, value: f64) -> NodeId {
         self.push(Op::number(value))
     }

@@ -21,7 +21,7 @@ pub(crate) struct Traced {
     pub(crate) pieces: Vec<NodeId>,
 }
 
-/// Who has named a node. The later in this list prevails.
+/// Who has named a node. The later in this list prevails, and among equals the first to come.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Claim {
     /// A statement of a definition or of a catalogue operator.
@@ -100,9 +100,8 @@ impl Trace {
         self.calls.get(&node)?.iter().find(|call| !call.pieces.is_empty())
     }
 
-    /// Within the library, the outer definition knows better what a value is for.
     fn claim(&mut self, node: NodeId, claim: Claim, name: String) {
-        if self.names.get(&node).is_none_or(|&(held, _)| held < claim || held == Claim::Library) {
+        if self.names.get(&node).is_none_or(|&(held, _)| held < claim) {
             self.names.insert(node, (claim, name));
         }
     }

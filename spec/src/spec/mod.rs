@@ -95,7 +95,7 @@ impl Spec {
                     Error::input("the spec has no `compute`").with_help("add one, such as `compute: y = abs(x)`");
                 return Err(spec.at(&[Step::Key("compute")], error));
             }
-            (_, None) => (spec.graph, spec.models) = spec.read_compute()?,
+            (_, None) => (spec.models, spec.graph) = spec.read_compute()?,
             (compute, Some(reference)) => spec.check_reference(compute, reference)?,
         }
         spec.dtypes = spec.read_dtypes(Element::Generic, &spec.file.dtypes.t)?;
@@ -257,6 +257,7 @@ impl Spec {
         }
     }
 
+    /// The graph of the inputs' models, and the formula's.
     fn read_compute(&self) -> Result<(Graph, Graph)> {
         let located = |mistake| self.inside(&[Step::Value("compute")], &self.file.compute, mistake);
         let lower::Formula { graph, models } = lower::formula(self, None).map_err(located)?;
@@ -265,7 +266,7 @@ impl Spec {
                 let error = Error::input(format!("`compute` never assigns the output `{}`", output.entry));
                 Err(self.at(&[Step::Value("outputs"), Step::Key(&output.entry)], error))
             }
-            None => self.models_in(&graph, models).map(|models| (graph, models)),
+            None => Ok((self.models_in(&graph, models), graph)),
         }
     }
 

@@ -52,7 +52,11 @@ impl Stored {
 
 impl Fixture {
     pub(crate) fn load() -> Self {
-        let mut lines = include_str!("../fixtures/expected_tensors.jsonl").lines();
+        Self::parse(include_str!("../fixtures/expected_tensors.jsonl"))
+    }
+
+    pub(crate) fn parse(text: &str) -> Self {
+        let mut lines = text.lines();
         let header: Self = serde_json::from_str(lines.next().unwrap()).unwrap();
         Self { rows: lines.map(|line| serde_json::from_str(line).unwrap()).collect(), ..header }
     }

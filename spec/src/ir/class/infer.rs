@@ -3,7 +3,7 @@
 use std::ops::Index;
 
 use super::{Class, Entry, Size, place};
-use crate::ir::{Axes, Axis, Extent, Graph, NodeId, Op, View};
+use crate::ir::{Axes, Axis, BinaryOp, Extent, Graph, NodeId, Op, View};
 use crate::{Dim, Spec};
 
 /// How a graph's convolutions give their results.
@@ -83,6 +83,9 @@ impl Known<'_> {
     fn entry(&self, size: NodeId) -> Entry {
         let measured = match self.graph[size].op {
             Op::Size(Axes::Listed(axes), tensor) if axes.len() == 1 => self.of(tensor).entry(axes[0]).cloned(),
+            Op::Binary(BinaryOp::Mul | BinaryOp::FloorDiv, whole, one) if self.graph[one].op == Op::Integer(1) => {
+                Some(self.entry(whole))
+            }
             _ => (self.graph.literal(size) == Some(1.0)).then_some(Entry::ONE),
         };
         measured.unwrap_or_else(|| Entry::of(Size::Value(size)))

@@ -42,7 +42,7 @@ impl Class {
                 _ if entry.is_rest => return None,
                 _ => {}
             }
-            let from_end = rest.is_some_and(|rest| rest < at) || at + 1 == all.len();
+            let from_end = rest.is_some_and(|rest| rest < at) || (at + 1 == all.len() && axes.is_empty());
             axes.push(at as Axis - if from_end { all.len() as Axis } else { 0 });
         }
         Some(Stretch { axes: sorted(axes)?, added: sorted(0..added as Axis) })
