@@ -1,6 +1,7 @@
 //! Workflows: their definitions, the engine, and the steps and gates that take a request to an operator.
 
 mod adopt;
+mod backward;
 mod definition;
 mod engine;
 mod gates;
@@ -12,6 +13,7 @@ mod steps;
 mod update;
 
 pub(crate) use self::adopt::{Foundling, WORKFLOW as ADOPTING, adopt};
+pub(crate) use self::backward::start_with_gradient;
 pub(crate) use self::definition::{DEFAULT, Workflow};
 pub(crate) use self::engine::Progress;
 pub(crate) use self::import::import;
