@@ -1,6 +1,7 @@
 //! From an operator's IR to an Ascend C project: graph passes, a schedule, and source text.
 
 mod emit;
+mod inference;
 mod partition;
 mod passes;
 mod plan;
@@ -14,6 +15,7 @@ use std::collections::BTreeMap;
 use cannbot_base::{Chip, Result};
 use cannbot_spec::Spec;
 
+pub use crate::inference::Inference;
 pub use crate::plan::{BufferPlan, Plan, StagePlan, Step, Variant};
 pub use crate::templates::Templates;
 

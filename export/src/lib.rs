@@ -5,7 +5,7 @@ mod check;
 mod route;
 mod tool;
 
-mod aclnn;
+pub mod aclnn;
 
 mod onnx;
 

@@ -1,14 +1,19 @@
-use std::path::Path;
+//! Registry-invoke operators: the project that CANN builds into a `custom_opp` package, the msopgen prototype that can
+//! stand at its start, and the way back to a direct-invoke project.
 
-use cannbot_base::{Error, Result};
-use cannbot_compiler::Files;
+mod caller;
+mod check;
+mod convert;
+mod cores;
+mod cpp;
+mod interface;
+mod kernel;
+mod names;
+mod project;
+mod prototype;
 
-use crate::{Check, Subject};
-
-pub(crate) fn write(_: &Subject<'_>) -> Result<Files> {
-    Err(Error::input("the export `aclnn` is not built yet"))
-}
-
-pub(crate) fn check(_: &Subject<'_>, _: &Path) -> Result<Check> {
-    Ok(Check::default())
-}
+pub(crate) use self::check::check;
+pub use self::convert::{Conversion, Wishes};
+pub(crate) use self::interface::Interface;
+pub(crate) use self::project::write;
+pub use self::prototype::{Fitted, Prototype};

@@ -67,7 +67,9 @@ impl Reader {
                 continue;
             }
             if kind.is_dir() {
-                if !matches!(&*name, "build" | "build_out" | "CMakeFiles") {
+                // An operator's exports hold copies of its sources, and glue that no core runs.
+                let is_export = name == "export" && folder.join(".cannbot/state.json").is_file();
+                if !is_export && !matches!(&*name, "build" | "build_out" | "CMakeFiles") {
                     self.read_folder(root, given, &relative)?;
                 }
             } else if has_source_extension(&path) && path.canonicalize().is_ok_and(|real| real.starts_with(root)) {

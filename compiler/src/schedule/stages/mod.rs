@@ -114,6 +114,16 @@ struct Staged<'a> {
     stages: Vec<Scheduled<'a>>,
 }
 
+/// The statements that work out every shape from the inputs', and the variable that then has each output's.
+pub(crate) fn shape_code(spec: &Spec, signature: &Signature) -> Result<(Vec<String>, Vec<String>)> {
+    let facts = partition::run(spec)?.facts;
+    let mut shapes = HostShapes::new(spec, signature, &facts);
+    let results = facts.graph.outputs.iter().map(|&output| shapes.name(output).to_owned()).collect();
+    let reads_output = |line: &str| signature.outputs.iter().any(|own| line.contains(&format!("problem.{}Shape", own.stem)));
+    shapes.printer.lines.retain(|line| !reads_output(line));
+    Ok((shapes.printer.lines, results))
+}
+
 pub(crate) fn compile(spec: &Spec, chip: &Chip, templates: &Templates) -> Result<Compiled> {
     let partition = partition::run(spec)?;
     let (signature, facts) = (Signature::of(spec), &partition.facts);
