@@ -14,6 +14,9 @@ use std::collections::BTreeMap;
 use cannbot_base::{Chip, Result};
 use cannbot_spec::Spec;
 
+pub use crate::emit::expression::cpp_double;
+pub use crate::emit::names::{AttrName, Signature, TensorName};
+pub use crate::emit::{cpp_type, wrap_cpp};
 pub use crate::plan::{BufferPlan, Plan, StagePlan, Step, Variant};
 pub use crate::templates::Templates;
 

@@ -107,7 +107,7 @@ fn cpp(op: Op, operands: &[&Text]) -> Text {
     })
 }
 
-pub(crate) fn cpp_double(value: f64) -> String {
+pub fn cpp_double(value: f64) -> String {
     format!("{value:?}").replace("inf", "__builtin_inf()").replace("NaN", "__builtin_nan(\"\")")
 }
 

@@ -12,7 +12,7 @@ use cannbot_spec::Element;
 
 const LINE_WIDTH: usize = 120;
 
-pub(crate) fn cpp_type(element: Element) -> &'static str {
+pub fn cpp_type(element: Element) -> &'static str {
     match element {
         Element::Generic => "T",
         Element::Second => "U",
@@ -28,7 +28,7 @@ pub(crate) fn cpp_type(element: Element) -> &'static str {
 }
 
 /// Breaks C++ lines that are too long at their spaces, or else after a bracket, keeping comments comments.
-pub(crate) fn wrap_cpp(source: &str) -> String {
+pub fn wrap_cpp(source: &str) -> String {
     let mut wrapped = String::with_capacity(source.len());
     for line in source.lines() {
         let indent = &line[..line.len() - line.trim_start().len()];

@@ -27,40 +27,40 @@ fn pascal_case(name: &str) -> String {
 
 /// The names that the kernel, the tiling and the host must agree on.
 #[derive(Debug, Clone, Serialize)]
-pub(crate) struct Signature {
-    pub(crate) name: String,
+pub struct Signature {
+    pub name: String,
     /// The operator's name in PascalCase.
-    pub(crate) title: String,
+    pub title: String,
     /// The operator's name as the start of a macro.
-    pub(crate) guard: String,
-    pub(crate) inputs: Vec<TensorName>,
-    pub(crate) outputs: Vec<TensorName>,
+    pub guard: String,
+    pub inputs: Vec<TensorName>,
+    pub outputs: Vec<TensorName>,
     /// The inputs, then the outputs.
-    pub(crate) tensors: Vec<TensorName>,
-    pub(crate) attrs: Vec<AttrName>,
+    pub tensors: Vec<TensorName>,
+    pub attrs: Vec<AttrName>,
     #[serde(skip)]
     pub(crate) stems: Stems,
 }
 
 #[derive(Debug, Clone, Serialize)]
-pub(crate) struct TensorName {
-    pub(crate) name: String,
-    pub(crate) stem: String,
-    pub(crate) cpp_type: &'static str,
+pub struct TensorName {
+    pub name: String,
+    pub stem: String,
+    pub cpp_type: &'static str,
     /// `T`, or a dtype.
-    pub(crate) element: String,
-    pub(crate) type_text: String,
+    pub element: String,
+    pub type_text: String,
 }
 
 #[derive(Debug, Clone, Serialize)]
-pub(crate) struct AttrName {
-    pub(crate) name: String,
-    pub(crate) stem: String,
-    pub(crate) default: String,
+pub struct AttrName {
+    pub name: String,
+    pub stem: String,
+    pub default: String,
 }
 
 impl Signature {
-    pub(crate) fn of(spec: &Spec) -> Self {
+    pub fn of(spec: &Spec) -> Self {
         let mut stems = Stems::default();
         let mut tensor = |tensor: &TensorDecl| TensorName {
             name: tensor.name.clone(),
