@@ -43,7 +43,9 @@ impl Inference {
             let stem = &signature.tensors[index].stem;
             let wrong_rank = tensor.pattern.as_ref().and_then(|pattern| match pattern.rank() {
                 (0, true) => None,
-                (rank, is_open) => Some(format!("problem.{stem}Shape.rank {} {rank}", if is_open { "<" } else { "!=" })),
+                (rank, is_open) => {
+                    Some(format!("problem.{stem}Shape.rank {} {rank}", if is_open { "<" } else { "!=" }))
+                }
             });
             let shape = is_spelled(&tensor).then(|| patterns.shape(tensor));
             json!({
@@ -96,7 +98,8 @@ impl<'a> Patterns<'a> {
     fn new(spec: &'a Spec, signature: &'a Signature, tensors: impl Iterator<Item = &'a TensorDecl>) -> Self {
         let mut graph = Graph::default();
         let entries = tensors.flat_map(|tensor| &tensor.pattern).flat_map(|pattern| &pattern.0);
-        let sizes: Vec<_> = entries.filter_map(|dim| Some((dim.to_string(), spec.dimension(&mut graph, dim)?))).collect();
+        let sizes: Vec<_> =
+            entries.filter_map(|dim| Some((dim.to_string(), spec.dimension(&mut graph, dim)?))).collect();
         graph.outputs = sizes.iter().map(|(_, size)| *size).collect();
         let mut patterns = Self { spec, signature, printer: Printer::new("size", graph.use_counts()), sizes };
         for (id, node) in graph.live_nodes().filter(|(_, node)| node.uniform) {
@@ -148,7 +151,7 @@ impl<'a> Patterns<'a> {
             Some((before, pattern.0.len() - before - 1))
         };
         let written = self.required().find_map(|(input, tensor)| Some((input, place(tensor.pattern.as_ref()?)?)));
-        let bare = || self.required().find(|(_, tensor)| tensor.pattern.is_none()).map_or(0, |(input, _)| input);
+        let bare = || self.required().find(|(_, tensor)| tensor.is_free()).map_or(0, |(input, _)| input);
         written.map_or_else(|| (bare(), 0, 0), |(input, (before, after))| (input, before, after))
     }
 

@@ -17,7 +17,8 @@ pub(super) fn fields(subject: &Subject<'_>, interface: &Interface, inference: &I
     let spec = subject.spec;
     let cases: Vec<&Case> = subject.suite.cases().iter().filter(|case| interface.takes(spec, case)).collect();
     let shown = cases.iter().find(|case| case.is_as_requested()).or(cases.first());
-    let shown = shown.ok_or_else(|| Error::input("no frozen case has dtypes and attributes that the prototype allows"))?;
+    let shown =
+        shown.ok_or_else(|| Error::input("no frozen case has dtypes and attributes that the prototype allows"))?;
     let binding = shown.bind(spec)?;
     let pairing = interface.pairings.iter().position(|types| *types == binding.types).unwrap_or(0);
 
@@ -120,7 +121,9 @@ fn attribute(spec: &Spec, attr: &Attr) -> Value {
 fn unit_fields(spec: &Spec, inference: &Inference, cases: &[&Case]) -> Result<Value> {
     let mut chosen: Vec<&Case> = Vec::new();
     for &case in cases {
-        if chosen.len() < UNIT_CASES && !chosen.iter().any(|own| own.shapes == case.shapes && own.omitted == case.omitted) {
+        if chosen.len() < UNIT_CASES
+            && !chosen.iter().any(|own| own.shapes == case.shapes && own.omitted == case.omitted)
+        {
             chosen.push(case);
         }
     }
@@ -128,7 +131,9 @@ fn unit_fields(spec: &Spec, inference: &Inference, cases: &[&Case]) -> Result<Va
     let row = |case: &&Case| {
         let binding = case.bind(spec)?;
         let inputs = spec.inputs.iter().zip(&binding.inputs);
-        let inputs = inputs.map(|(input, shape)| if case.omitted.contains(&input.name) { "LEFT_OUT".to_owned() } else { braced(shape) });
+        let inputs = inputs.map(
+            |(input, shape)| if case.omitted.contains(&input.name) { "LEFT_OUT".to_owned() } else { braced(shape) },
+        );
         Ok(json!({
             "dtype": case.dtype.name().to_uppercase(),
             "second_dtype": case.second_dtype.map(|dtype| dtype.name().to_uppercase()),

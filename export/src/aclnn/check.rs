@@ -54,7 +54,9 @@ fn wishes(spec: &Spec, interface: &Interface) -> Wishes {
     let mut attrs = Vec::new();
     for attr in &interface.attrs {
         match &attr.meaning {
-            Meaning::Attr(index) => aliases.extend(spec.attrs().get_index(*index).map(|(name, _)| (name.clone(), attr.name.clone()))),
+            Meaning::Attr(index) => {
+                aliases.extend(spec.attrs().get_index(*index).map(|(name, _)| (name.clone(), attr.name.clone())))
+            }
             Meaning::Fixed(Param::Text(word)) => attrs.push(format!("{}={word}", attr.name)),
             Meaning::Fixed(Param::List(items)) => attrs.push(format!("{}={}", attr.name, text::join(items, ","))),
             Meaning::Fixed(value) => attrs.push(format!("{}={value}", attr.name)),
@@ -96,7 +98,8 @@ fn run_cases(
     let (cases, others): (Vec<Case>, Vec<Case>) =
         subject.suite.cases().iter().cloned().partition(|case| interface.takes(spec, case));
     let pairing_of = |case: &Case| {
-        let dtypes: Vec<String> = interface.ports().map(|port| port.element.resolve(case.types()).to_string()).collect();
+        let dtypes: Vec<String> =
+            interface.ports().map(|port| port.element.resolve(case.types()).to_string()).collect();
         conversion.pairings.iter().position(|own| *own == dtypes).filter(|_| conversion.builds_one_pairing).unwrap_or(0)
     };
 
@@ -107,7 +110,8 @@ fn run_cases(
             continue;
         }
         let chosen = Vec::from_iter(conversion.builds_one_pairing.then(|| format!("PAIRING={pairing}")));
-        let Some(program) = build(simulator, &Project::configure(scratch.path(), &chosen, subject.chip)?, check)? else {
+        let Some(program) = build(simulator, &Project::configure(scratch.path(), &chosen, subject.chip)?, check)?
+        else {
             return Ok(());
         };
         let run = Run { host: Host { spec, program: &program }, seed: 0, cancel: subject.cancel, progress: &|_| () };
@@ -131,7 +135,10 @@ fn run_cases(
         count => format!("; {count} more have dtypes or attributes that the prototype lacks, and were not run"),
     };
     let parts = "The definition, shape and dtype inference, tiling function and kernel entry";
-    check.passed(Checked::Run, format!("{parts} pass {total} frozen cases on the simulator, with stand-ins for CANN{beyond}."));
+    check.passed(
+        Checked::Run,
+        format!("{parts} pass {total} frozen cases on the simulator, with stand-ins for CANN{beyond}."),
+    );
     Ok(())
 }
 
@@ -150,8 +157,12 @@ fn is_stopped_rightly(spec: &Spec, result: &CaseResult) -> Result<bool> {
 
 fn run_unit_tests(folder: &Path, interface: &Interface, simulator: &Simulator, check: &mut Check) -> Result<()> {
     let file = format!("tests/ut/test_{}_host.cpp", names::snake(&interface.op_type));
-    let project =
-        Project { name: "unit_tests".to_owned(), root: folder.to_owned(), sources: vec![file.into()], ..Project::default() };
+    let project = Project {
+        name: "unit_tests".to_owned(),
+        root: folder.to_owned(),
+        sources: vec![file.into()],
+        ..Project::default()
+    };
     let Some(program) = build(simulator, &project, check)? else { return Ok(()) };
     let scratch = fs::scratch_dir()?;
     let ran = program.run(&RunOptions::in_folder(scratch.path()))?;

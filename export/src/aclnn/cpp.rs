@@ -14,7 +14,9 @@ pub(super) fn code(text: &str) -> String {
     static PIECE: LazyLock<Regex> =
         LazyLock::new(|| regex(r#""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)'|//[^\n]*|(?s:/\*.*?(?:\*/|$))"#));
     let blanked = |piece: &Captures<'_>| match &piece[0] {
-        comment if comment.starts_with('/') => comment.bytes().map(|byte| if byte == b'\n' { '\n' } else { ' ' }).collect(),
+        comment if comment.starts_with('/') => {
+            comment.bytes().map(|byte| if byte == b'\n' { '\n' } else { ' ' }).collect()
+        }
         literal => literal.to_owned(),
     };
     PIECE.replace_all(text, blanked).into_owned()
@@ -30,8 +32,9 @@ pub(super) fn words(code: &str) -> impl Iterator<Item = &str> {
 
 /// Where a name stands as a whole word.
 pub(super) fn places<'a>(code: &'a str, word: &'a str) -> impl Iterator<Item = usize> + 'a {
-    let is_whole =
-        move |&at: &usize| !code[..at].ends_with(is_word_character) && !code[at + word.len()..].starts_with(is_word_character);
+    let is_whole = move |&at: &usize| {
+        !code[..at].ends_with(is_word_character) && !code[at + word.len()..].starts_with(is_word_character)
+    };
     code.match_indices(word).map(|(at, _)| at).filter(is_whole)
 }
 
@@ -99,7 +102,8 @@ pub(super) struct Include<'a> {
 
 /// Whatever conditions they stand under.
 pub(super) fn includes(code: &str) -> impl Iterator<Item = Include<'_>> {
-    static INCLUDE: LazyLock<Regex> = LazyLock::new(|| regex(r#"(?m)^[ \t]*#[ \t]*include[ \t]*("[^"\n]+"|<[^>\n]+>)"#));
+    static INCLUDE: LazyLock<Regex> =
+        LazyLock::new(|| regex(r#"(?m)^[ \t]*#[ \t]*include[ \t]*("[^"\n]+"|<[^>\n]+>)"#));
     INCLUDE.captures_iter(code).filter_map(|found| found.get(1)).map(|found| Include {
         name: &found.as_str()[1..found.len() - 1],
         span: found.range(),
@@ -174,7 +178,8 @@ mod tests {
 
     #[test]
     fn any_text_keeps_its_offsets_and_lines() {
-        let pieces = ["/", "*", "\"", "'", "\\", "\n", "值", "f", "(", ")", ",", "{", "}", "__global__ void k", "#include "];
+        let pieces =
+            ["/", "*", "\"", "'", "\\", "\n", "值", "f", "(", ")", ",", "{", "}", "__global__ void k", "#include "];
         let mut random = fastrand::Rng::with_seed(5);
         for _ in 0..2000 {
             let text: String = (0..random.usize(..24)).map(|_| pieces[random.usize(..pieces.len())]).collect();

@@ -73,7 +73,9 @@ impl Interface {
     pub(crate) fn of(subject: &Subject<'_>) -> Result<Self> {
         let path = subject.dir.join(Prototype::FILE);
         let interface = match path.exists() {
-            true => Prototype::read_one(&path)?.interface(subject.spec).map_err(|error| error.context(path.display()))?,
+            true => {
+                Prototype::read_one(&path)?.interface(subject.spec).map_err(|error| error.context(path.display()))?
+            }
             false => Self::of_spec(subject.spec),
         };
         interface.check_variables(subject.spec)?;
@@ -116,7 +118,8 @@ impl Interface {
 
     /// The first port that every call has and whose dtype is this variable, counted through inputs and outputs.
     pub(super) fn leader(&self, variable: Element) -> Option<(usize, &Port)> {
-        let is_always_there = |at: usize, port: &Port| at >= self.inputs.len() || port.param_type != ParamType::Optional;
+        let is_always_there =
+            |at: usize, port: &Port| at >= self.inputs.len() || port.param_type != ParamType::Optional;
         self.ports().enumerate().find(|&(at, port)| port.element == variable && is_always_there(at, port))
     }
 
@@ -128,7 +131,9 @@ impl Interface {
         for (variable, dtypes) in [(Element::Generic, &spec.dtypes), (Element::Second, &spec.second_dtypes)] {
             if dtypes.len() > 1 && self.leader(variable).is_none() {
                 let message = format!("aclnn tells dtypes by tensors, and no required input or output is `{variable}`");
-                return Err(Error::input(message).with_help(format!("give `{variable}` one dtype, or a required tensor")));
+                return Err(
+                    Error::input(message).with_help(format!("give `{variable}` one dtype, or a required tensor"))
+                );
             }
         }
         Ok(())
@@ -136,7 +141,8 @@ impl Interface {
 
     /// Whether a call can say what this case asks for.
     pub(super) fn takes(&self, spec: &Spec, case: &Case) -> bool {
-        self.pairings.contains(&case.types()) && case.attrs.keys().all(|name| self.real_attrs(spec).any(|own| own == name))
+        self.pairings.contains(&case.types())
+            && case.attrs.keys().all(|name| self.real_attrs(spec).any(|own| own == name))
     }
 
     /// The spec's attributes to which a call can give any value.
@@ -218,7 +224,9 @@ impl AttrKind {
     pub(super) fn literal(self, value: &Param) -> String {
         match self.holding(value).unwrap_or(Param::None) {
             Param::Number(real) if (real as f32).is_finite() => format!("{:?}f", real as f32),
-            Param::Number(real) => format!("{}std::numeric_limits<float>::infinity()", if real < 0.0 { "-" } else { "" }),
+            Param::Number(real) => {
+                format!("{}std::numeric_limits<float>::infinity()", if real < 0.0 { "-" } else { "" })
+            }
             Param::Text(text) => super::cpp::literal(&text),
             Param::List(items) => {
                 let items = items.iter().map(|item| self.item().unwrap_or(self).literal(item));

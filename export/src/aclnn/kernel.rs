@@ -38,7 +38,8 @@ impl Kernel {
         let inline = cpp::edited(&source.text, vec![(kernel.attributes.clone(), "__aicore__ inline ".to_owned())]);
         let mut files = Files::from([(format!("{entry}.h"), format!("#pragma once\n\n{inline}"))]);
 
-        let quoted = |code: &str| Vec::from_iter(cpp::includes(code).filter(|own| own.is_quoted).map(|own| own.name.to_owned()));
+        let quoted =
+            |code: &str| Vec::from_iter(cpp::includes(code).filter(|own| own.is_quoted).map(|own| own.name.to_owned()));
         let mut pending = quoted(&code);
         pending.extend(quoted(header).iter().filter_map(|name| name.rsplit('/').next()).map(str::to_owned));
         pending.push(format!("{}_tiling.h", spec.name()));

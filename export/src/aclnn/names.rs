@@ -25,7 +25,8 @@ pub(super) fn snake(op_type: &str) -> String {
     let letters: Vec<char> = op_type.chars().collect();
     let starts_word = |at: usize| {
         let follows_small = !letters[at - 1].is_ascii_uppercase() && letters[at - 1] != '_';
-        let leads_small = letters[at - 1].is_ascii_uppercase() && letters.get(at + 1).is_some_and(char::is_ascii_lowercase);
+        let leads_small =
+            letters[at - 1].is_ascii_uppercase() && letters.get(at + 1).is_some_and(char::is_ascii_lowercase);
         letters[at].is_ascii_uppercase() && (follows_small || leads_small)
     };
     let spelled = |at: usize| (at > 0 && starts_word(at)).then_some('_').into_iter().chain(letters[at].to_lowercase());

@@ -54,9 +54,11 @@ pub(crate) fn write(subject: &Subject<'_>) -> Result<Files> {
     ];
     fields["has_prototype"] = extra[2].0.into();
     let base = names::snake(&interface.op_type);
-    let mut files: Files = kernel.files.iter().map(|(file, text)| (format!("op_kernel/{file}"), text.clone())).collect();
+    let mut files: Files =
+        kernel.files.iter().map(|(file, text)| (format!("op_kernel/{file}"), text.clone())).collect();
     files.insert(format!("op_host/{base}_shapes.h"), inference.header.clone());
-    for (template, file) in FILES.into_iter().chain(extra.into_iter().filter(|(is_due, _)| *is_due).map(|(_, own)| own)) {
+    for (template, file) in FILES.into_iter().chain(extra.into_iter().filter(|(is_due, _)| *is_due).map(|(_, own)| own))
+    {
         let text = templates.render(&format!("export/aclnn/{template}"), &fields)?;
         let is_cpp = template.ends_with(".cpp") || template.ends_with(".h");
         files.insert(file.replace('*', &base), if is_cpp { wrap_cpp(&text) } else { text });
@@ -141,9 +143,7 @@ impl Project<'_> {
         let Self { spec, interface, inference, .. } = *self;
         let is_input = at < interface.inputs.len();
         let (index, first) = if is_input { (at, 0) } else { (at - interface.inputs.len(), spec.inputs.len()) };
-        let member = |(place, member): (usize, usize)| {
-            json!({"stem": inference.tensor_stems[first + member], "place": place, "flat": member})
-        };
+        let member = |(place, member): (usize, usize)| json!({"stem": inference.tensor_stems[first + member], "place": place, "flat": member});
         let dtypes = Vec::from_iter(interface.pairings.iter().map(|&types| port.element.resolve(types)));
         let stem = &inference.tensor_stems[first + port.members.start];
         let default = spec.inputs.get(port.members.start).and_then(|input| input.default).filter(|_| is_input);
@@ -171,7 +171,9 @@ impl Project<'_> {
         let leader = self.interface.leader(output.element).filter(|(at, _)| *at < self.interface.inputs.len());
         let is_constant = dtypes.iter().all(|dtype| *dtype == dtypes[0]);
         let code = match leader.filter(|_| !is_constant) {
-            Some((at, port)) if port.param_type == ParamType::Dynamic => format!("context->GetDynamicInputDataType({at}, 0)"),
+            Some((at, port)) if port.param_type == ParamType::Dynamic => {
+                format!("context->GetDynamicInputDataType({at}, 0)")
+            }
             Some((at, _)) => format!("context->GetRequiredInputDataType({at})"),
             None => format!("ge::DT_{}", names::tag(dtypes[0])),
         };
@@ -188,7 +190,11 @@ impl Project<'_> {
         let pattern = |dtype: &DType| {
             let stored = Tensor::from_fn(*dtype, Shape::default(), |_| value);
             let bytes: Vec<u8> = stored.bytes().iter().copied().cycle().take(size_of::<u64>()).collect();
-            format!("{{{}, {:#X}}}", dtype.bytes(), bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte)))
+            format!(
+                "{{{}, {:#X}}}",
+                dtype.bytes(),
+                bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte))
+            )
         };
         json!({"value": value.to_string(), "patterns": text::join(dtypes.iter().map(pattern), ", "), "choice": choice})
     }
@@ -208,7 +214,8 @@ impl Project<'_> {
                 _ => format!("*attrs->GetAttrPointer<{item}>({index}) != {literal}"),
             }
         });
-        let complaint = fixed.map(|value| super::cpp::literal(&format!("the kernel is built for {} = {value}", attr.name)));
+        let complaint =
+            fixed.map(|value| super::cpp::literal(&format!("the kernel is built for {} = {value}", attr.name)));
         let default = attr.default.as_ref().map(|value| match attr.kind.item() {
             Some(_) => format!("std::vector<{}>{}", attr.kind.cpp_type(), attr.kind.literal(value)),
             None => attr.kind.literal(value),
@@ -242,7 +249,8 @@ impl Project<'_> {
             None if dtypes[0] == DType::Bool => "uint8_t".to_owned(),
             None => GraphType::tagged(&names::tag(dtypes[0])).map_or("", |own| own.cpp).to_owned(),
         };
-        let (field, enumeration) = if variable == Element::Second { ("secondDtype", "SecondDType") } else { ("dtype", "DType") };
+        let (field, enumeration) =
+            if variable == Element::Second { ("secondDtype", "SecondDType") } else { ("dtype", "DType") };
         let choice = |&dtype: &DType| json!({"ge": names::tag(dtype), "tag": dtype.name().to_uppercase()});
         json!({
             "field": field,

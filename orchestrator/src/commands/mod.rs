@@ -1,6 +1,7 @@
 //! One module a command. Each has its `Args` and a `run` that emits events and returns the outcome.
 
 mod batch;
+mod convert;
 mod docs;
 mod doctor;
 mod exec;
@@ -46,6 +47,8 @@ pub(crate) enum Command {
     Tune(tune::Args),
     /// Write the glue that lets a framework call an operator, and check it
     Export(export::Args),
+    /// Turn a registry-invoke operator into a direct-invoke project
+    Convert(convert::Args),
     /// Show what this machine has, and which device will be used
     Doctor(doctor::Args),
     /// Build and run any Ascend C program on the simulator
@@ -98,6 +101,7 @@ impl Command {
             Self::Perf(args) => perf::run(&args, context),
             Self::Tune(args) => tune::run(&args, context),
             Self::Export(args) => export::run(&args, context),
+            Self::Convert(args) => convert::run(args),
             Self::Doctor(args) => doctor::run(&args, context),
             Self::Sim(args) => sim::run(args, context),
             Self::Review(args) => review::run(&args, context),

@@ -11,7 +11,7 @@ use super::Context;
 use crate::event::Outcome;
 use crate::operator::{Listed, Operator};
 use crate::settings::{DeviceFlag, ModelFlags, Settings, SocFlag};
-use crate::workflow::{self, Intent, Order, Sequel};
+use crate::workflow::{self, Intent, Meaning, Order, Sequel};
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
@@ -23,8 +23,8 @@ pub(crate) struct Args {
     #[arg(long, value_name = "FILE")]
     spec: Option<PathBuf>,
 
-    /// Import a PyTorch file or a cann-bench task folder, in place of a request
-    #[arg(long, value_name = "PATH", conflicts_with_all = ["request", "spec", "reference"])]
+    /// Import a PyTorch file or a cann-bench task folder, in place of a request; or keep to an msopgen prototype
+    #[arg(long, value_name = "PATH", conflicts_with = "reference")]
     from: Option<PathBuf>,
 
     /// With --from, verify at reduced sizes where a tensor has more elements than this
@@ -71,9 +71,9 @@ pub(super) struct Making {
     #[arg(long)]
     pub(super) backward: bool,
 
-    /// The team, from workflows/ or .cannbot/workflows/
-    #[arg(long, value_name = "NAME", default_value = workflow::DEFAULT)]
-    pub(super) workflow: String,
+    /// The team, from workflows/ or .cannbot/workflows/ [default: ops-direct-invoke]
+    #[arg(long, value_name = "NAME")]
+    workflow: Option<String>,
 
     #[command(flatten)]
     pub(super) soc: SocFlag,
@@ -86,6 +86,10 @@ pub(super) struct Making {
 }
 
 impl Making {
+    pub(super) fn workflow(&self) -> &str {
+        self.workflow.as_deref().unwrap_or(workflow::DEFAULT)
+    }
+
     pub(super) fn settings(&self) -> Result<Settings> {
         Settings::load()?.with_model(&self.model).with_device(&self.device)
     }
@@ -96,12 +100,12 @@ impl Making {
 
     /// Refuses once what every run would refuse.
     pub(super) fn check(&self, settings: &Settings, overrides: &Overrides) -> Result<()> {
-        workflow::Toolkit::load(&self.workflow, overrides, settings).map(drop)
+        workflow::Toolkit::load(self.workflow(), overrides, settings).map(drop)
     }
 
     /// All but the device's.
     pub(super) fn flags(&self, settings: &Settings) -> Vec<String> {
-        let own = [format!("--out={}", self.out(settings).display()), format!("--workflow={}", self.workflow)];
+        let own = [format!("--out={}", self.out(settings).display()), format!("--workflow={}", self.workflow())];
         let own = own.into_iter().chain(self.backward.then(|| "--backward".to_owned()));
         own.chain(self.soc.flag()).chain(self.model.flags()).collect()
     }
@@ -114,14 +118,26 @@ pub(crate) fn run(args: Args, context: &Context) -> Result<Outcome> {
         reference: None,
         chip: chip.clone(),
         out: args.making.out(&settings),
-        workflow: args.making.workflow.clone(),
+        workflow: args.making.workflow().to_owned(),
         force: args.force,
         freeform: args.freeform,
         by_hand: args.skeleton,
         strict: args.strict,
         listed: args.listed.clone(),
     };
-    if let Some(path) = &args.from {
+    if let Some(path) =
+        args.from.as_ref().filter(|path| path.extension().is_some_and(|own| own.eq_ignore_ascii_case("json")))
+    {
+        let spec = args.spec.as_deref().map(Spec::read).transpose()?;
+        let meaning = Meaning { spec, request: args.request.join(" ").trim().to_owned() };
+        let name = args.making.workflow.as_deref().unwrap_or(workflow::REGISTRY);
+        let order = |intent| Order { workflow: name.to_owned(), ..order(intent) };
+        return workflow::from_prototype(path, &meaning, args.making.backward, &order, &settings, context);
+    } else if args.from.is_some() && (args.spec.is_some() || !args.request.is_empty()) {
+        return Err(Error::input(
+            "--from cannot be used with a request or --spec, unless it names an msopgen prototype",
+        ));
+    } else if let Some(path) = &args.from {
         let chip = chip.clone().map_or_else(|| settings.chip(), Ok)?;
         return workflow::import(path, args.max_elements, args.making.backward, &order, &chip, &settings, context);
     }

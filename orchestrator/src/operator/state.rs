@@ -20,7 +20,7 @@ use cannbot_verify::suite::{Case, Suite};
 use serde::{Deserialize, Serialize};
 
 use super::Operator;
-use crate::workflow::Progress;
+use crate::workflow::{Exported, Progress};
 
 pub(super) const FORMAT: u32 = 1;
 
@@ -59,6 +59,9 @@ pub(crate) struct State {
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Brief {
     pub(crate) request: Option<String>,
+    /// The msopgen prototype that it started from, as JSON.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) prototype: Option<String>,
     pub(crate) language: Language,
     pub(crate) defaults: Vec<Aspect>,
     pub(crate) spec_author: Author,
@@ -183,6 +186,8 @@ pub(crate) struct Evidence {
     pub(crate) agreement: Option<Agreement>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) device: Option<OnDevice>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) export: Option<Exported>,
     /// How the host tiles each requested shape.
     pub(crate) tilings: Vec<(Case, Tiling)>,
     pub(crate) performance: Option<Performance>,
@@ -340,6 +345,7 @@ impl State {
             evidence.review.iter().flat_map(Review::findings).filter(|finding| finding.severity > Severity::Note),
         );
         findings.extend(evidence.remarks.iter().chain(&self.pause).chain(&self.stops).cloned());
+        findings.extend(evidence.export.iter().flat_map(Exported::findings));
         findings.extend(self.brief.is_loosened_by_model.then(|| {
             Finding::new(
                 &LOOSENED_TOLERANCE,

@@ -101,6 +101,7 @@ impl Documents<'_> {
         let tables = json!({
             "measured": is_measured,
             "device": super::device::statement(&state.evidence, is_measured).map(|own| own.get(language).to_owned()),
+            "export": state.evidence.export.as_ref().map(|own| own.statement(operator).get(language).to_owned()),
             "tensors": tables.tensors(),
             "plan": tables.plan(),
             "tilings": tables.tilings(),

@@ -27,7 +27,11 @@ pub(crate) fn judged(
     findings: Vec<Finding>,
 ) -> Outcome {
     let spec = &operator.spec;
-    Outcome::new(verdict, findings)
+    let outcome = Outcome::new(verdict, findings);
+    evidence
+        .export
+        .iter()
+        .fold(outcome, |outcome, exported| exported.add_to(outcome, operator))
         .with("op", spec.name())
         .with("dir", operator.dir().to_string_lossy())
         .with("device", if evidence.on_card().is_some() { "npu" } else { "simulator" })

@@ -4,6 +4,7 @@ use cannbot_agents::Roles;
 use cannbot_base::data::Overrides;
 use cannbot_base::yaml::{self, Step as At};
 use cannbot_base::{Error, Phrase, Result, Source, text};
+use cannbot_export::Route;
 use include_dir::{Dir, include_dir};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -25,6 +26,9 @@ pub(crate) struct Workflow {
     pub(crate) name: String,
     /// Where a run goes once a failure can no longer be mended.
     pub(crate) on_giving_up: Option<String>,
+    /// The route that the step `export` takes, as `cannbot export` names it.
+    #[schemars(with = "Option<String>")]
+    pub(crate) export: Option<Route>,
     pub(crate) stages: Vec<Stage>,
 }
 
@@ -89,6 +93,11 @@ impl Workflow {
                     "id",
                     Error::input("each stage needs an id of its own, of letters, digits, `-` and `_`"),
                 ));
+            }
+            if workflow.export.is_none() && stage.steps.contains(&Step::Export) {
+                let error =
+                    Error::input("the step `export` needs a route").with_help("add `export: aclnn` beside `name`");
+                return Err(at("steps", error));
             }
             roles.get(&stage.role).map_err(|error| at("role", error))?;
             let then = stage.then.as_deref().map(index).transpose().map_err(|error| at("then", error))?;

@@ -20,6 +20,7 @@ pub(crate) enum Gate {
     SourcesChanged,
     FastEnough,
     ReviewClean,
+    ExportHolds,
 }
 
 impl Gate {
@@ -32,6 +33,7 @@ impl Gate {
             Self::SourcesChanged => Some(sources_changed(job)?),
             Self::FastEnough => fast_enough(job),
             Self::ReviewClean => review_clean(job),
+            Self::ExportHolds => super::export::export_holds(job),
         };
         let (verdict, summary) =
             judged.unwrap_or_else(|| (Verdict::Fail, phrase!("there is nothing to judge", "没有可判定的结果")));

@@ -24,9 +24,13 @@ pub(crate) fn import(
     context: &Context,
 ) -> Result<Outcome> {
     let imported = origin::import(path, chip, max_elements)?;
-    let operators = imported.len();
-    let jobs = imported.into_iter().map(|own| {
-        let order = order(Intent::Imported(Box::new(own)));
+    let orders = imported.into_iter().map(|own| order(Intent::Imported(Box::new(own))));
+    run_all(orders.collect(), backward, settings, context)
+}
+
+pub(super) fn run_all(orders: Vec<Order>, backward: bool, settings: &Settings, context: &Context) -> Result<Outcome> {
+    let operators = orders.len();
+    let jobs = orders.into_iter().map(|order| {
         let order = Order { listed: order.listed.map(|listed| Listed { operators, ..listed }), ..order };
         Pair::prepare(order, backward, settings, context)
     });

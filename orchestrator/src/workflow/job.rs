@@ -142,7 +142,7 @@ impl<'a> Job<'a> {
     /// Refuses at once what would be refused later.
     pub(super) fn check_draft(&self) -> Result<()> {
         let Some(Draft { spec: Some(spec), out, .. }) = &self.draft else { return Ok(()) };
-        self.compile(spec)?;
+        super::export::check_route(self, spec, self.compile(spec)?)?;
         self.needs_gradient.then(|| cannbot_spec::gradient::derive(spec)).transpose()?;
         cannbot_compiler::scaffold(spec, &self.chip, &self.toolkit.templates)?;
         let dir = out.join(spec.name());

@@ -3,15 +3,19 @@
 mod backward;
 mod definition;
 mod engine;
+mod export;
 mod gates;
 mod import;
 mod job;
+mod prototype;
 mod start;
 mod steps;
 
 pub(crate) use self::backward::start_with_gradient;
 pub(crate) use self::definition::{DEFAULT, Workflow};
 pub(crate) use self::engine::Progress;
+pub(crate) use self::export::Exported;
 pub(crate) use self::import::import;
 pub(crate) use self::job::Toolkit;
+pub(crate) use self::prototype::{Meaning, REGISTRY, from_prototype};
 pub(crate) use self::start::{Intent, Order, Sequel, resume, start, tune};

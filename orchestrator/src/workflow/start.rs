@@ -25,6 +25,8 @@ pub(crate) enum Intent {
     /// A spec that came of a chat, with all else that the run is to know.
     Agreed(Box<Spec>, Box<Brief>),
     Imported(Box<Imported>),
+    /// For the architect, whose request the brief holds.
+    Open(Box<Brief>),
 }
 
 pub(crate) struct Order {
@@ -73,6 +75,10 @@ pub(super) fn prepare<'a>(order: Order, settings: &Settings, context: &'a Contex
         Intent::Agreed(spec, agreed) => {
             brief = Brief { listed: None, ..*agreed };
             Some(*spec)
+        }
+        Intent::Open(open) => {
+            brief = Brief { listed: brief.listed, ..*open };
+            None
         }
         Intent::Imported(imported) => {
             brief.defaults = request::defaults_of(&imported.spec);

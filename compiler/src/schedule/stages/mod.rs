@@ -119,7 +119,8 @@ pub(crate) fn shape_code(spec: &Spec, signature: &Signature) -> Result<(Vec<Stri
     let facts = partition::run(spec)?.facts;
     let mut shapes = HostShapes::new(spec, signature, &facts);
     let results = facts.graph.outputs.iter().map(|&output| shapes.name(output).to_owned()).collect();
-    let reads_output = |line: &str| signature.outputs.iter().any(|own| line.contains(&format!("problem.{}Shape", own.stem)));
+    let reads_output =
+        |line: &str| signature.outputs.iter().any(|own| line.contains(&format!("problem.{}Shape", own.stem)));
     shapes.printer.lines.retain(|line| !reads_output(line));
     Ok((shapes.printer.lines, results))
 }

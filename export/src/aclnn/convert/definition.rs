@@ -55,16 +55,18 @@ impl Definition {
 
         let mut ports: Vec<Port> = Vec::new();
         let start = cpp::regex(r#"^[^;]*?(?:(\w+)\s*\.\s*)?\b(Input|Output)\s*\(\s*"(\w+)"\s*\)"#);
-        for (statement, found) in body.split(';').filter_map(|statement| Some((statement, start.captures(statement)?))) {
+        for (statement, found) in body.split(';').filter_map(|statement| Some((statement, start.captures(statement)?)))
+        {
             // A chip's own configuration overrides the general one, and another chip's does not count.
             if found.get(1).is_some_and(|owner| Some(owner.as_str()) != config) {
                 continue;
             }
             let (name, is_input) = (found[3].to_owned(), &found[2] == "Input");
-            let at = ports.iter().position(|port| port.name == name && port.is_input == is_input).unwrap_or_else(|| {
-                ports.push(Port { name, is_input, ..Port::default() });
-                ports.len() - 1
-            });
+            let at =
+                ports.iter().position(|port| port.name == name && port.is_input == is_input).unwrap_or_else(|| {
+                    ports.push(Port { name, is_input, ..Port::default() });
+                    ports.len() - 1
+                });
             ports[at].read(statement, &all);
         }
         ports.sort_by_key(|port| !port.is_input);
@@ -91,17 +93,20 @@ impl Port {
         if let Some(formats) = list("Format", "FORMAT_").or_else(|| list("FormatList", "FORMAT_")) {
             self.formats = formats;
         }
-        let follows = argument("Follow").filter(|own| own.get(1).is_none_or(|what| what.ends_with("ALL") || what.ends_with("DTYPE")));
+        let follows = argument("Follow")
+            .filter(|own| own.get(1).is_none_or(|what| what.ends_with("ALL") || what.ends_with("DTYPE")));
         self.follows = follows.and_then(|own| Some(own.first()?.trim_matches('"').to_owned())).or(self.follows.take());
     }
 }
 
 /// What follows the prefix in each item of a list, which is written out or is a variable.
 fn listed(argument: &str, prefix: &str, code: &str) -> Vec<String> {
-    let items = |text: &str| Vec::from_iter(cpp::words(text).filter_map(|word| word.strip_prefix(prefix)).map(str::to_owned));
+    let items =
+        |text: &str| Vec::from_iter(cpp::words(text).filter_map(|word| word.strip_prefix(prefix)).map(str::to_owned));
     let declared = || {
         let name = cpp::words(argument).last()?;
-        let mut statements = cpp::places(code, name).map(|at| code[at + name.len()..].split(';').next().unwrap_or_default());
+        let mut statements =
+            cpp::places(code, name).map(|at| code[at + name.len()..].split(';').next().unwrap_or_default());
         statements.find(|rest| rest.trim_start().starts_with(['=', '{', '('])).map(items)
     };
     Some(items(argument)).filter(|items| !items.is_empty()).or_else(declared).unwrap_or_default()
@@ -114,8 +119,11 @@ fn pairings(ports: &[Port]) -> Result<Vec<Pairing>> {
         let followed = port.follows.as_ref().and_then(|name| ports[..at].iter().position(|own| own.name == *name));
         let count = port.dtypes.len();
         if followed.is_none() && (count == 0 || !(port.is_free || count == 1 || count == columns)) {
-            return Err(Error::input(format!("the dtypes of `{}` cannot be read: {count} were found, of {columns}", port.name))
-                .with_help("write them out, as .DataType({ge::DT_FLOAT16, ge::DT_FLOAT})"));
+            return Err(Error::input(format!(
+                "the dtypes of `{}` cannot be read: {count} were found, of {columns}",
+                port.name
+            ))
+            .with_help("write them out, as .DataType({ge::DT_FLOAT16, ge::DT_FLOAT})"));
         } else if port.is_free && rows.len() * count > MAX_PAIRINGS {
             return Err(Error::input(format!("the dtypes go together in more than {MAX_PAIRINGS} ways")));
         }
@@ -132,13 +140,17 @@ fn pairings(ports: &[Port]) -> Result<Vec<Pairing>> {
     }
     let mut pairings: Vec<Pairing> = Vec::new();
     for (column, row) in rows {
-        let format = |port: &Port| port.formats.get(column).or(port.formats.first()).map_or("ND", String::as_str).to_owned();
-        let pairing: Option<Pairing> = row.iter().zip(ports).map(|(tag, port)| Some((GraphType::tagged(tag)?, format(port)))).collect();
+        let format =
+            |port: &Port| port.formats.get(column).or(port.formats.first()).map_or("ND", String::as_str).to_owned();
+        let pairing: Option<Pairing> =
+            row.iter().zip(ports).map(|(tag, port)| Some((GraphType::tagged(tag)?, format(port)))).collect();
         let is_new = |new: &Pairing| !pairings.iter().any(|old| old.iter().zip(new).all(|(a, b)| a.0 == b.0));
         pairings.extend(pairing.filter(is_new));
     }
     match pairings.is_empty() {
-        true => Err(Error::input("every choice of its dtypes has one that is not modelled, such as a complex or an int4")),
+        true => {
+            Err(Error::input("every choice of its dtypes has one that is not modelled, such as a complex or an int4"))
+        }
         false => Ok(pairings),
     }
 }

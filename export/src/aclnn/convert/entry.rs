@@ -50,7 +50,8 @@ impl Entry {
         let keys = Keys::read(&code)?.filter(|_| template_list(own, kernel.attributes.start).is_some());
 
         let body = &own[kernel.body.clone()];
-        let first_place = |port: usize| cpp::places(&code, &format!("DTYPE_{}", definition.ports[port].capitals)).next();
+        let first_place =
+            |port: usize| cpp::places(&code, &format!("DTYPE_{}", definition.ports[port].capitals)).next();
         let mut typed: Vec<usize> = (0..definition.ports.len()).filter(|&port| first_place(port).is_some()).collect();
         typed.sort_by_key(|&port| first_place(port));
         let needs_macros = definition.ports.iter().any(|port| {
@@ -61,8 +62,10 @@ impl Entry {
                 || others.iter().any(|prefix| cpp::has_word(&code, &format!("{prefix}_{}", port.capitals)))
         });
 
-        let stated = cpp::calls(&code, "KERNEL_TASK_TYPE_DEFAULT").find_map(|call| Cores::of_task_type(call.arguments.first()?));
-        let cores = stated.or(Cores::of_attributes(&own[kernel.attributes.clone()])).unwrap_or_else(|| Cores::inferred(&code));
+        let stated =
+            cpp::calls(&code, "KERNEL_TASK_TYPE_DEFAULT").find_map(|call| Cores::of_task_type(call.arguments.first()?));
+        let cores =
+            stated.or(Cores::of_attributes(&own[kernel.attributes.clone()])).unwrap_or_else(|| Cores::inferred(&code));
         let (macros, mut special_cores) = (Macros::of(&code), BTreeMap::new());
         for call in cpp::calls(&code, "KERNEL_TASK_TYPE") {
             let [key, kind] = call.arguments[..] else { continue };
@@ -79,11 +82,19 @@ impl Entry {
     pub(super) fn leaders(&self, definition: &Definition) -> [Option<usize>; 2] {
         let first = self.typed.first().copied().unwrap_or(0);
         let pairings = &definition.pairings;
-        let is_free = |&port: &usize| pairings.iter().any(|a| pairings.iter().any(|b| a[first].0 == b[first].0 && a[port].0 != b[port].0));
+        let is_free = |&port: &usize| {
+            pairings.iter().any(|a| pairings.iter().any(|b| a[first].0 == b[first].0 && a[port].0 != b[port].0))
+        };
         [Some(first), self.typed.get(1).copied().or_else(|| (0..definition.ports.len()).find(is_free))]
     }
 
-    pub(super) fn edits(&self, sources: &Sources, definition: &Definition, file: &str, code: &str) -> Vec<(Range<usize>, String)> {
+    pub(super) fn edits(
+        &self,
+        sources: &Sources,
+        definition: &Definition,
+        file: &str,
+        code: &str,
+    ) -> Vec<(Range<usize>, String)> {
         if !sources.is_kernels(file) {
             return Vec::new();
         }
@@ -98,7 +109,8 @@ impl Entry {
             edits.extend(cpp::regex(pattern).find_iter(code).map(|found| (found.range(), replacement.to_owned())));
         }
         let names = self.typed.iter().filter(|_| !self.builds_one_pairing);
-        let parameters = text::join(names.map(|&port| format!("typename DTYPE_{}", definition.ports[port].capitals)), ", ");
+        let parameters =
+            text::join(names.map(|&port| format!("typename DTYPE_{}", definition.ports[port].capitals)), ", ");
         for kernel in cpp::kernels(code).into_iter().filter(|kernel| kernel.name == sources.entry) {
             let mut attributes = "__aicore__ inline ".to_owned();
             match template_list(code, kernel.attributes.start) {
@@ -115,17 +127,23 @@ impl Entry {
         let inputs = definition.ports.iter().filter(|port| port.is_input).count();
         let goes_with = |instance: &Instance, pairing: &Pairing| {
             self.keys.iter().flat_map(|keys| &keys.parameters).zip(&instance.values).all(|(parameter, value)| {
-                let port = parameter.tensor.and_then(|(is_output, index)| pairing.get(index + if is_output { inputs } else { 0 }));
+                let port = parameter
+                    .tensor
+                    .and_then(|(is_output, index)| pairing.get(index + if is_output { inputs } else { 0 }));
                 port.is_none_or(|(dtype, _)| dtype.number == *value)
             })
         };
         let by_pairing = self.builds_one_pairing || !self.typed.is_empty();
         let mut launches = Vec::new();
         for (index, pairing) in definition.pairings.iter().enumerate().take(if by_pairing { usize::MAX } else { 1 }) {
-            let types = self.typed.iter().filter(|_| !self.builds_one_pairing).map(|&port| pairing[port].0.cpp.to_owned());
+            let types =
+                self.typed.iter().filter(|_| !self.builds_one_pairing).map(|&port| pairing[port].0.cpp.to_owned());
             let mut add = |key: Option<u64>, arguments: &[String], cores: Cores| {
                 let parts = [by_pairing.then(|| format!("pairing{index}")), key.map(|key| format!("key{key}"))];
-                let tests = [by_pairing.then(|| format!("launch.pairing == {index}")), key.map(|key| format!("launch.key == {key}ULL"))];
+                let tests = [
+                    by_pairing.then(|| format!("launch.pairing == {index}")),
+                    key.map(|key| format!("launch.key == {key}ULL")),
+                ];
                 launches.push(json!({
                     "suffix": text::join(["kernel".to_owned()].into_iter().chain(parts.into_iter().flatten()), "_"),
                     "pairing": index,
@@ -152,11 +170,9 @@ impl Entry {
     }
 
     pub(super) fn fields(&self, sources: &Sources, definition: &Definition) -> Value {
-        let has = |word| cpp::has_word(&self.code, word);
+        let has = |word: &str| cpp::has_word(&self.code, word);
         let macros = |pairing: &Pairing| {
-            let port = |(port, (dtype, format)): (&Port, &(&GraphType, String))| {
-                json!({"capitals": port.capitals, "cpp": dtype.cpp, "tag": dtype.tag, "format": format})
-            };
+            let port = |(port, (dtype, format)): (&Port, &(&GraphType, String))| json!({"capitals": port.capitals, "cpp": dtype.cpp, "tag": dtype.tag, "format": format});
             Vec::from_iter(definition.ports.iter().zip(pairing).map(port))
         };
         let numbered = GRAPH_TYPES.iter().map(|own| json!({"tag": own.tag, "number": own.number}));

@@ -44,7 +44,10 @@ fn item<'a>(text: &'a str, ending: &str) -> Option<(&'a str, Vec<&'a str>)> {
 }
 
 fn unreadable(text: &str) -> Error {
-    Error::input(format!("`{}` cannot be read as a template parameter", text.split_whitespace().collect::<Vec<_>>().join(" ")))
+    Error::input(format!(
+        "`{}` cannot be read as a template parameter",
+        text.split_whitespace().collect::<Vec<_>>().join(" ")
+    ))
 }
 
 fn numbers(texts: &[&str]) -> Result<Vec<u64>> {
@@ -70,8 +73,11 @@ impl Keys {
     pub(super) fn read(code: &str) -> Result<Option<Self>> {
         let directives = cpp::regex(r"(?m)^[ \t]*#(?:.*\\\n)*.*$");
         let (macros, code) = (Macros::of(code), directives.replace_all(code, ""));
-        let whole = |name| cpp::calls(&code, name).next().map(|call| macros.expand(&call.arguments.join(", "))).transpose();
-        let (Some(declared), Some(selected)) = (whole("ASCENDC_TPL_ARGS_DECL")?, whole("ASCENDC_TPL_SEL")?) else { return Ok(None) };
+        let whole =
+            |name| cpp::calls(&code, name).next().map(|call| macros.expand(&call.arguments.join(", "))).transpose();
+        let (Some(declared), Some(selected)) = (whole("ASCENDC_TPL_ARGS_DECL")?, whole("ASCENDC_TPL_SEL")?) else {
+            return Ok(None);
+        };
         let parameters = cpp::split(&declared).into_iter().skip(1).map(Parameter::read).collect::<Result<Vec<_>>>()?;
         if parameters.iter().map(|parameter| parameter.bits.min(65)).sum::<u64>() > u64::BITS.into() {
             return Err(Error::input("its template parameters need more than the 64 bits of a tiling key"));
@@ -85,12 +91,14 @@ impl Keys {
     }
 
     fn select(&mut self, items: &[&str]) -> Result<()> {
-        let items = items.iter().map(|text| item(text, "_SEL").ok_or_else(|| unreadable(text))).collect::<Result<Vec<_>>>()?;
+        let items =
+            items.iter().map(|text| item(text, "_SEL").ok_or_else(|| unreadable(text))).collect::<Result<Vec<_>>>()?;
         let mut rows = vec![Vec::new()];
         for Parameter { name, kind, .. } in &self.parameters {
-            let (_, arguments) = items.iter().find(|(_, arguments)| arguments.first() == Some(&&**name)).ok_or_else(|| {
-                Error::input(format!("a group of ASCENDC_TPL_SEL lacks the parameter {name}"))
-            })?;
+            let (_, arguments) = items
+                .iter()
+                .find(|(_, arguments)| arguments.first() == Some(&&**name))
+                .ok_or_else(|| Error::input(format!("a group of ASCENDC_TPL_SEL lacks the parameter {name}")))?;
             let values = if kind == "UINT" { unsigned(&arguments[1..])? } else { numbers(&arguments[1..])? };
             if self.instances.len() + rows.len() * values.len() > MAX_KEYS {
                 return Err(Error::input(format!("it has more than {MAX_KEYS} tiling keys")));
@@ -133,7 +141,9 @@ impl Parameter {
     fn encoded(&self, value: u64) -> Result<u64> {
         match self.values.iter().position(|own| *own == value) {
             Some(place) => Ok(place as u64),
-            None if self.kind == "UINT" => Err(Error::input(format!("{} = {value} is selected, and not declared", self.name))),
+            None if self.kind == "UINT" => {
+                Err(Error::input(format!("{} = {value} is selected, and not declared", self.name)))
+            }
             None => Ok(value),
         }
     }
@@ -159,7 +169,10 @@ mod tests {
         let keys = Keys::read(code).unwrap().unwrap();
         let found = Vec::from_iter(keys.instances.iter().map(|own| (own.key, own.arguments.join(", "), own.cores)));
         let cores = Some(Cores::Mixed(0, 1));
-        assert_eq!(found, [(0x111B, "bfloat16_t, 3, 1".to_owned(), cores), (0x131B, "bfloat16_t, 12, 1".to_owned(), cores)]);
+        assert_eq!(
+            found,
+            [(0x111B, "bfloat16_t, 3, 1".to_owned(), cores), (0x131B, "bfloat16_t, 12, 1".to_owned(), cores)]
+        );
         assert_eq!(keys.parameters[0].tensor, Some((true, 0)));
     }
 }

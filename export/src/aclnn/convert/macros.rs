@@ -18,7 +18,8 @@ impl Macros {
     pub(super) fn of(code: &str) -> Self {
         let code = code.replace("\\\n", " ");
         let constant = cpp::regex(r"\bconst(?:expr)?\s+(?:static\s+)?[\w:]+\s+(\w+)\s*=\s*([^;{}]+);");
-        let constants = constant.captures_iter(&code).map(|found| (found[1].to_owned(), (None, format!("({})", &found[2]))));
+        let constants =
+            constant.captures_iter(&code).map(|found| (found[1].to_owned(), (None, format!("({})", &found[2]))));
         let define = cpp::regex(r"(?m)^[ \t]*#[ \t]*define[ \t]+(\w+)(\([^)]*\))?(.*)$");
         let defines = define.captures_iter(&code).map(|found| {
             let parameters = found.get(2).map(|list| cpp::words(list.as_str()).map(str::to_owned).collect());
@@ -33,17 +34,24 @@ impl Macros {
             let (mut edits, mut bytes) = (Vec::new(), code.len());
             for found in word.find_iter(&code) {
                 let Some((parameters, body)) = self.0.get(found.as_str()) else { continue };
-                let call = || cpp::calls(&code[found.start()..], found.as_str()).next().filter(|call| call.span.start == 0);
+                let call =
+                    || cpp::calls(&code[found.start()..], found.as_str()).next().filter(|call| call.span.start == 0);
                 edits.extend(match parameters.as_ref().map(|parameters| (parameters, call())) {
                     None => Some((found.range(), body.clone())),
                     Some((_, None)) => None,
                     Some((parameters, Some(call))) => {
-                        let argument = |name: &regex_lite::Captures<'_>| match parameters.iter().position(|own| own == &name[0]) {
-                            Some(at) => call.arguments.get(at).copied().unwrap_or_default().to_owned(),
-                            None if &name[0] == "__VA_ARGS__" => call.arguments.get(parameters.len()..).unwrap_or_default().join(", "),
-                            None => name[0].to_owned(),
-                        };
-                        Some((found.start()..found.start() + call.span.end, word.replace_all(body, argument).into_owned()))
+                        let argument =
+                            |name: &regex_lite::Captures<'_>| match parameters.iter().position(|own| own == &name[0]) {
+                                Some(at) => call.arguments.get(at).copied().unwrap_or_default().to_owned(),
+                                None if &name[0] == "__VA_ARGS__" => {
+                                    call.arguments.get(parameters.len()..).unwrap_or_default().join(", ")
+                                }
+                                None => name[0].to_owned(),
+                            };
+                        Some((
+                            found.start()..found.start() + call.span.end,
+                            word.replace_all(body, argument).into_owned(),
+                        ))
                     }
                 });
                 bytes += edits.last().map_or(0, |(_, text)| text.len());
@@ -92,7 +100,14 @@ fn named(name: &str) -> Option<u64> {
     if let Some(tag) = plain.strip_prefix("DT_") {
         return GraphType::tagged(tag).map(|dtype| dtype.number);
     }
-    let formats = [("FORMAT_NCHW", 0), ("FORMAT_NHWC", 1), ("FORMAT_ND", 2), ("FORMAT_FRACTAL_NZ", 29), ("false", 0), ("true", 1)];
+    let formats = [
+        ("FORMAT_NCHW", 0),
+        ("FORMAT_NHWC", 1),
+        ("FORMAT_ND", 2),
+        ("FORMAT_FRACTAL_NZ", 29),
+        ("false", 0),
+        ("true", 1),
+    ];
     let of_template = name.strip_prefix("ASCENDC_TPL_").and_then(|rest| {
         let kind = KINDS.iter().find(|(_, own, _)| *own == rest).map(|(.., number)| *number);
         let mode = ["UI_RANGE", "UI_LIST", "UI_MIX"].iter().position(|own| *own == rest).map(|at| at as u64);
@@ -107,7 +122,9 @@ mod tests {
 
     #[test]
     fn macros_expand_or_are_refused() {
-        let macros = Macros::of("#define A 2U\nconstexpr int B = A + 1;\n#define F(x, ...) g(x, \\\n __VA_ARGS__)\n#define L L L\n");
+        let macros = Macros::of(
+            "#define A 2U\nconstexpr int B = A + 1;\n#define F(x, ...) g(x, \\\n __VA_ARGS__)\n#define L L L\n",
+        );
         assert_eq!(number(&macros.expand("B * static_cast<int>(0x10) + C_DT_BF16").unwrap()).unwrap(), 75);
         assert_eq!(macros.expand("F(A, \"A\", h(1, 2)) F").unwrap(), "g(2U,   \"A\", h(1, 2)) F");
         assert!(macros.expand("L").is_err() && number("sizeof(int)").is_err());

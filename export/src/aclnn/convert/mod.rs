@@ -85,7 +85,9 @@ impl Conversion {
         let base = names::snake(&sources.op_type);
         let leaders = wishes.leaders.unwrap_or_else(|| entry.leaders(&definition));
         let pairing = |pairing: &definition::Pairing| {
-            let port = |(dtype, format): &(&names::GraphType, String)| format!("{{ge::DT_{}, ge::FORMAT_{format}}}", dtype.tag);
+            let port = |(dtype, format): &(&names::GraphType, String)| {
+                format!("{{ge::DT_{}, ge::FORMAT_{format}}}", dtype.tag)
+            };
             text::join(pairing.iter().map(port), ", ")
         };
         let dtype = |own: &names::GraphType| json!({"name": own.name(), "tag": own.tag});
@@ -110,14 +112,21 @@ impl Conversion {
         });
         let mut files = sources.copies(|file, code| entry.edits(&sources, &definition, file, code));
         for (template, file) in FILES {
-            let (text, file) = (templates.render(&format!("export/aclnn/direct/{template}"), &fields)?, file.replace('*', &base));
+            let (text, file) =
+                (templates.render(&format!("export/aclnn/direct/{template}"), &fields)?, file.replace('*', &base));
             let text = if ["launch.asc", "operator.h"].contains(&template) { wrap_cpp(&text) } else { text };
             if files.insert(file.clone(), text).is_some() {
                 return Err(Error::input(format!("the operator has a file {file}, and so has the converted project"))
                     .with_help("name the folder above it, or rename it"));
             }
         }
-        Ok(Self { op_type: sources.op_type, files, pairings, builds_one_pairing: entry.builds_one_pairing, default_arguments })
+        Ok(Self {
+            op_type: sources.op_type,
+            files,
+            pairings,
+            builds_one_pairing: entry.builds_one_pairing,
+            default_arguments,
+        })
     }
 }
 
@@ -146,6 +155,7 @@ fn default_arguments(sources: &Sources, definition: &Definition, wishes: &Wishes
     if shapes.is_empty() {
         shapes.extend(ports().next().map(|first| format!("{first}={USUAL_SHAPE}")));
     }
-    let flagged = |flag: &'static str, values: Vec<String>| values.into_iter().flat_map(move |value| [flag.to_owned(), value]);
+    let flagged =
+        |flag: &'static str, values: Vec<String>| values.into_iter().flat_map(move |value| [flag.to_owned(), value]);
     Ok(flagged("--shape", shapes).chain(flagged("--attr", wishes.attrs.clone())).collect())
 }

@@ -16,12 +16,33 @@ const MAX_ENTRIES: usize = 20_000;
 const MAX_DEPTH: usize = 8;
 const MAX_INCLUDED: usize = 500;
 /// They hold build products, tests, and code for other chips or for other layers of CANN.
-const PASSED_OVER: [&str; 11] =
-    ["CMakeFiles", "arch35", "autogen", "cmake", "framework", "op_api", "op_graph", "op_kernel_aicpu", "test", "tests", "third_party"];
+const PASSED_OVER: [&str; 11] = [
+    "CMakeFiles",
+    "arch35",
+    "autogen",
+    "cmake",
+    "framework",
+    "op_api",
+    "op_graph",
+    "op_kernel_aicpu",
+    "test",
+    "tests",
+    "third_party",
+];
 /// The folders of those headers of CANN that the project's own classes stand in for.
 const REPLACED: [&str; 12] = [
-    "base/", "common/", "exe_graph/", "graph/", "log/", "op_common/", "op_host/", "platform/", "register/", "tiling/platform/",
-    "tiling_base/", "util/",
+    "base/",
+    "common/",
+    "exe_graph/",
+    "graph/",
+    "log/",
+    "op_common/",
+    "op_host/",
+    "platform/",
+    "register/",
+    "tiling/platform/",
+    "tiling_base/",
+    "util/",
 ];
 
 pub(super) struct File {
@@ -76,18 +97,26 @@ impl Sources {
         let (kernel, entry) = choose_kernel(&units, &definition, &op_type)?;
         let home = definition.parent().unwrap_or(&root);
         let is_host = |(path, file): &(&PathBuf, &File)| {
-            let implemented = ["OP_ADD", "IMPL_OP", "IMPL_OP_OPTILING", "IMPL_OP_INFERSHAPE", "DEVICE_IMPL_OP_OPTILING"];
+            let implemented =
+                ["OP_ADD", "IMPL_OP", "IMPL_OP_OPTILING", "IMPL_OP_INFERSHAPE", "DEVICE_IMPL_OP_OPTILING"];
             let owners: Vec<&str> = file.registered(&implemented).collect();
-            let is_other = ["__global__", "main", "aclOpExecutor", "REGISTER_CUSTOM_OP"].iter().any(|word| cpp::has_word(&file.code, word));
-            !is_other && (owners.contains(&&*op_type) || (owners.is_empty() && path.starts_with(home) && file.code.contains("gert::")))
+            let is_other = ["__global__", "main", "aclOpExecutor", "REGISTER_CUSTOM_OP"]
+                .iter()
+                .any(|word| cpp::has_word(&file.code, word));
+            !is_other
+                && (owners.contains(&&*op_type)
+                    || (owners.is_empty() && path.starts_with(home) && file.code.contains("gert::")))
         };
         let hosts: Vec<PathBuf> = units.iter().filter(is_host).map(|(path, _)| path.clone()).collect();
-        let calls_it = |file: &&File| cpp::has_word(&file.code, &format!("aclnn{op_type}GetWorkspaceSize")) && cpp::has_word(&file.code, "main");
+        let calls_it = |file: &&File| {
+            cpp::has_word(&file.code, &format!("aclnn{op_type}GetWorkspaceSize")) && cpp::has_word(&file.code, "main")
+        };
         let example = units.values().find(calls_it).map(|file| file.code.clone());
 
         let beside = |path: &Path| path.parent().unwrap_or(&root).to_owned();
         let searched = [beside(&kernel), home.to_owned(), root.clone(), root.join("op_kernel"), root.join("op_host")];
-        let mut reach = Reach { searched: &searched, files: BTreeMap::new(), used: BTreeSet::new(), foreign: BTreeSet::new() };
+        let mut reach =
+            Reach { searched: &searched, files: BTreeMap::new(), used: BTreeSet::new(), foreign: BTreeSet::new() };
         reach.follow(vec![kernel.clone()])?;
         let kernel_files: Vec<PathBuf> = reach.files.keys().cloned().collect();
         reach.follow(hosts.clone())?;
@@ -96,7 +125,9 @@ impl Sources {
         while reach.files.keys().any(|file| !file.starts_with(&top)) && top.pop() {}
         let name = |path: &PathBuf| path.strip_prefix(&top).unwrap_or(path).to_string_lossy().into_owned();
         if let Some(odd) = reach.files.keys().map(name).find(|name| name.contains(['"', ';', '$', '\\', '\n'])) {
-            return Err(Error::input(format!("CMake cannot take the path {}", odd.escape_debug())).with_help("rename it"));
+            return Err(
+                Error::input(format!("CMake cannot take the path {}", odd.escape_debug())).with_help("rename it")
+            );
         }
         Ok(Self {
             op_type,
@@ -124,10 +155,12 @@ impl Sources {
     pub(super) fn example_shapes(&self, definition: &Definition) -> Vec<String> {
         let declaration = cpp::regex(r"vector<int64_t>\s+(\w*[sS]hape\w*)\s*=?\s*\{([\d\s,]*)\}");
         let shapes = declaration.captures_iter(self.example.as_deref().unwrap_or_default());
-        let shapes: Vec<(String, String)> = shapes.map(|found| (found[1].to_lowercase(), cpp::split(&found[2]).join(","))).collect();
+        let shapes: Vec<(String, String)> =
+            shapes.map(|found| (found[1].to_lowercase(), cpp::split(&found[2]).join(","))).collect();
         let (mut shapes, mut arguments) = (shapes.iter().peekable(), Vec::new());
         for port in definition.ports.iter().filter(|port| port.is_input) {
-            let is_member = |(variable, _): &&(String, String)| variable.starts_with(&port.name.replace('_', "").to_lowercase());
+            let is_member =
+                |(variable, _): &&(String, String)| variable.starts_with(&port.name.replace('_', "").to_lowercase());
             let members = Vec::from_iter(std::iter::from_fn(|| shapes.next_if(|own| port.is_list && is_member(own))));
             arguments.extend(members.iter().enumerate().map(|(at, (_, dims))| format!("{}_{at}={dims}", port.name)));
             if members.is_empty() {
@@ -145,7 +178,10 @@ impl Sources {
             let mut edits = more(name, code);
             for include in cpp::includes(code).filter(|include| self.foreign.contains(include.name)) {
                 let is_registrys = REPLACED.iter().any(|folder| include.name.starts_with(folder))
-                    || (include.is_quoted && !self.is_kernels(name) && !include.name.contains('/') && include.name != "securec.h");
+                    || (include.is_quoted
+                        && !self.is_kernels(name)
+                        && !include.name.contains('/')
+                        && include.name != "securec.h");
                 if include.name.ends_with("template_argument.h") {
                     edits.push((include.span, "\"direct/keys.h\"".to_owned()));
                 } else if is_registrys && include.name != "register/tilingdata_base.h" {
@@ -172,7 +208,9 @@ fn units_under(root: &Path) -> Result<Vec<PathBuf>> {
             let (path, name) = (entry.path(), entry.file_name().to_string_lossy().into_owned());
             let is_passed_over = name.starts_with('.') || name.starts_with("build") || PASSED_OVER.contains(&&*name);
             if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-                pending.extend((!is_passed_over && depth < MAX_DEPTH && !path.join(MARK).exists()).then_some((path, depth + 1)));
+                pending.extend(
+                    (!is_passed_over && depth < MAX_DEPTH && !path.join(MARK).exists()).then_some((path, depth + 1)),
+                );
             } else if [".cpp", ".cc", ".cxx"].iter().any(|ending| name.ends_with(ending)) && path.is_file() {
                 units.push(path);
             }
@@ -184,12 +222,15 @@ fn units_under(root: &Path) -> Result<Vec<PathBuf>> {
 fn choose_definition(path: &Path, units: &BTreeMap<PathBuf, File>, wanted: Option<&str>) -> Result<(String, PathBuf)> {
     let all = units.iter().flat_map(|(path, file)| file.registered(&["OP_ADD"]).map(move |name| (name, path)));
     let all: Vec<(&str, &PathBuf)> = all.filter(|(name, _)| cannbot_spec::check_name(name).is_ok()).collect();
-    let is_wanted = |(name, _): &&(&str, &PathBuf)| wanted.is_none_or(|wanted| names::snake(wanted) == names::snake(name));
+    let is_wanted =
+        |(name, _): &&(&str, &PathBuf)| wanted.is_none_or(|wanted| names::snake(wanted) == names::snake(name));
     let (shown, listed) = (path.display(), text::join(BTreeSet::from_iter(all.iter().map(|(name, _)| name)), ", "));
     match all.iter().filter(is_wanted).collect::<Vec<_>>()[..] {
         [(name, path)] => Ok(((*name).to_owned(), (*path).clone())),
-        _ if all.is_empty() => Err(Error::input(format!("{shown} holds no registry-invoke operator: no source has OP_ADD"))
-            .with_help("`cannbot sim` runs a direct-invoke project as it is")),
+        _ if all.is_empty() => {
+            Err(Error::input(format!("{shown} holds no registry-invoke operator: no source has OP_ADD"))
+                .with_help("`cannbot sim` runs a direct-invoke project as it is"))
+        }
         [] => Err(Error::input(format!("{shown} has no operator {}; it has {listed}", wanted.unwrap_or_default()))),
         [(name, first), (same, second), ..] if name == same => {
             Err(Error::input(format!("{name} is defined in {} and in {}", first.display(), second.display()))
@@ -202,10 +243,13 @@ fn choose_definition(path: &Path, units: &BTreeMap<PathBuf, File>, wanted: Optio
 /// The file that defines the entry, and the entry's name. Of several it is the nearest to the definition.
 fn choose_kernel(units: &BTreeMap<PathBuf, File>, definition: &Path, op_type: &str) -> Result<(PathBuf, String)> {
     let settings: Vec<_> = cpp::calls(&units[definition].code, "ExtendCfgInfo").map(|call| call.arguments).collect();
-    let setting = |key: &str| settings.iter().find(|own| own.first() == Some(&key)).and_then(|own| Some(own.get(1)?.trim_matches('"')));
+    let setting = |key: &str| {
+        settings.iter().find(|own| own.first() == Some(&key)).and_then(|own| Some(own.get(1)?.trim_matches('"')))
+    };
     let entry = setting("\"opInterface.value\"").map_or_else(|| names::snake(op_type), str::to_owned);
     let plain = |name: &str| name.replace('_', "").to_lowercase();
-    let candidates = units.iter().flat_map(|(path, file)| cpp::kernels(&file.code).into_iter().map(move |own| (path, own.name)));
+    let candidates =
+        units.iter().flat_map(|(path, file)| cpp::kernels(&file.code).into_iter().map(move |own| (path, own.name)));
     let nearness = |(path, _): &(&PathBuf, &str)| {
         let shared = path.components().zip(definition.components()).take_while(|(a, b)| a == b).count();
         (shared, std::cmp::Reverse(path.as_os_str().len()))

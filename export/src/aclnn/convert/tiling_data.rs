@@ -29,7 +29,8 @@ pub(super) fn structs(sources: &Sources) -> Vec<String> {
         let members = text::join(members.map(|member| format!("    {member};\n")), "");
         Some(((*call.arguments.first()?).to_owned(), members))
     };
-    let mut pending: Vec<(String, String)> = cpp::calls(&code, "BEGIN_TILING_DATA_DEF").filter_map(definition).collect();
+    let mut pending: Vec<(String, String)> =
+        cpp::calls(&code, "BEGIN_TILING_DATA_DEF").filter_map(definition).collect();
 
     // The files are in no order, and a struct must follow those that it holds.
     let (mut written, mut seen) = (Vec::new(), HashSet::new());
@@ -44,7 +45,9 @@ pub(super) fn structs(sources: &Sources) -> Vec<String> {
 /// The struct that `GET_TILING_DATA` gives.
 pub(super) fn default_struct(sources: &Sources) -> Option<String> {
     let code = sources.code_of(|_| true);
-    let of_kernel = cpp::calls(&sources.files[&sources.kernel].code, "REGISTER_TILING_DEFAULT").chain(cpp::calls(&code, "REGISTER_TILING_DEFAULT"));
-    let of_host = cpp::calls(&code, "REGISTER_TILING_DATA_CLASS").filter(|call| call.arguments.first() == Some(&&*sources.op_type));
+    let of_kernel = cpp::calls(&sources.files[&sources.kernel].code, "REGISTER_TILING_DEFAULT")
+        .chain(cpp::calls(&code, "REGISTER_TILING_DEFAULT"));
+    let of_host = cpp::calls(&code, "REGISTER_TILING_DATA_CLASS")
+        .filter(|call| call.arguments.first() == Some(&&*sources.op_type));
     of_kernel.chain(of_host).find_map(|call| call.arguments.last().map(|name| (*name).to_owned()))
 }

@@ -93,7 +93,8 @@ impl Prototype {
             }
             for (port, tensor) in ports.iter_mut().zip(tensors) {
                 // An output is always written, so a call that leaves one out is refused.
-                let is_lenient = side == "outputs" && (port.param_type, tensor.param_type) == (ParamType::Required, ParamType::Optional);
+                let is_lenient = side == "outputs"
+                    && (port.param_type, tensor.param_type) == (ParamType::Required, ParamType::Optional);
                 if port.param_type != tensor.param_type && !is_lenient {
                     return Err(disagree(format!("whether `{}` is required, optional or a list", port.name)));
                 }
@@ -106,24 +107,32 @@ impl Prototype {
 
         let typed = || inputs.iter().chain(&outputs).zip(self.tensors());
         let pairing = |column: usize| {
-            let of = |element| typed().find(|(port, _)| port.element == element).map(|(_, tensor)| tensor.dtypes[column]);
+            let of =
+                |element| typed().find(|(port, _)| port.element == element).map(|(_, tensor)| tensor.dtypes[column]);
             let t = of(Element::Generic).unwrap_or(spec.dtypes[0]);
             let types = Types { t, u: of(Element::Second).or(spec.second_dtypes.first().copied()).unwrap_or(t) };
-            let holds = spec.types().contains(&types) && typed().all(|(port, own)| port.element.resolve(types) == own.dtypes[column]);
+            let holds = spec.types().contains(&types)
+                && typed().all(|(port, own)| port.element.resolve(types) == own.dtypes[column]);
             let listed = || text::join(self.tensors().map(|tensor| tensor.dtypes[column]), ", ");
             holds.then_some(types).ok_or_else(|| disagree(format!("the dtypes {}", listed())))
         };
         let pairings = (0..columns).map(pairing).collect::<Result<_>>()?;
 
         let attr = |own: &Attribute| {
-            let real = spec.attrs().get_index_of(&own.name).filter(|_| own.kind.item().is_none() && own.kind != AttrKind::String);
+            let real = spec
+                .attrs()
+                .get_index_of(&own.name)
+                .filter(|_| own.kind.item().is_none() && own.kind != AttrKind::String);
             let fixed = || own.kind.holding(spec.file.params.get(&own.name)?).map(Meaning::Fixed);
             Ok(Attr {
                 name: own.name.clone(),
                 kind: own.kind,
                 is_required: own.param_type == ParamType::Required,
                 default: own.default_value.clone(),
-                meaning: real.map(Meaning::Attr).or_else(fixed).ok_or_else(|| disagree(format!("the attribute `{}`", own.name)))?,
+                meaning: real
+                    .map(Meaning::Attr)
+                    .or_else(fixed)
+                    .ok_or_else(|| disagree(format!("the attribute `{}`", own.name)))?,
             })
         };
         let attrs = self.attr.iter().map(attr).collect::<Result<_>>()?;

@@ -39,20 +39,29 @@ impl Prototype {
 
     pub fn parse_one(source: &Source) -> Result<Self> {
         let mut all = Self::parse(source)?;
-        all.pop().filter(|_| all.is_empty()).ok_or_else(|| Error::input(format!("{} holds several operators", source.name)))
+        all.pop()
+            .filter(|_| all.is_empty())
+            .ok_or_else(|| Error::input(format!("{} holds several operators", source.name)))
     }
 
     fn parse(source: &Source) -> Result<Vec<Self>> {
         let value: Value = serde_json::from_str(&source.text).map_err(|cause| {
-            let start: usize = source.text.split_inclusive('\n').take(cause.line().saturating_sub(1)).map(str::len).sum();
-            let at = (0..=start + cause.column().saturating_sub(1)).rfind(|&at| source.text.is_char_boundary(at)).unwrap_or(0);
+            let start: usize =
+                source.text.split_inclusive('\n').take(cause.line().saturating_sub(1)).map(str::len).sum();
+            let at = (0..=start + cause.column().saturating_sub(1))
+                .rfind(|&at| source.text.is_char_boundary(at))
+                .unwrap_or(0);
             let reason = cause.to_string();
-            Error::input(format!("this is not JSON: {}", reason.split(" at line").next().unwrap_or_default())).at(source, at..at)
+            Error::input(format!("this is not JSON: {}", reason.split(" at line").next().unwrap_or_default()))
+                .at(source, at..at)
         })?;
         let listed = value.as_array().map_or(std::slice::from_ref(&value), Vec::as_slice);
         let read = || {
             if !(1..=MAX_OPERATORS).contains(&listed.len()) {
-                return Err(Error::input(format!("a prototype file has 1 to {MAX_OPERATORS} operators, not {}", listed.len())));
+                return Err(Error::input(format!(
+                    "a prototype file has 1 to {MAX_OPERATORS} operators, not {}",
+                    listed.len()
+                )));
             }
             let all = listed.iter().map(operator).collect::<Result<Vec<_>>>()?;
             each_once(all.iter().map(|own| own.op.as_str()), "operator").map(|()| all)
@@ -63,11 +72,15 @@ impl Prototype {
 
 /// An object's fields. Other keys than these are ignored, as msopgen does, unless one looks like a misspelling.
 fn object<'a>(value: &'a Value, keys: &[&str], what: &str) -> Result<&'a Map<String, Value>> {
-    let fields = value.as_object().ok_or_else(|| Error::input(format!("{what} is an object with {}", keys.join(", "))))?;
+    let fields =
+        value.as_object().ok_or_else(|| Error::input(format!("{what} is an object with {}", keys.join(", "))))?;
     for key in fields.keys().filter(|key| !keys.contains(&key.as_str())) {
         let same = keys.iter().copied().find(|own| plain(own) == plain(key));
-        if let Some(meant) = same.or_else(|| text::closest(key, keys.iter().copied())).filter(|meant| !fields.contains_key(*meant)) {
-            return Err(Error::input(format!("{what} has no key `{}`", key.escape_debug())).with_help(format!("did you mean `{meant}`?")));
+        if let Some(meant) =
+            same.or_else(|| text::closest(key, keys.iter().copied())).filter(|meant| !fields.contains_key(*meant))
+        {
+            return Err(Error::input(format!("{what} has no key `{}`", key.escape_debug()))
+                .with_help(format!("did you mean `{meant}`?")));
         }
     }
     Ok(fields)
@@ -83,7 +96,9 @@ fn name(fields: &Map<String, Value>, key: &str, what: &str) -> Result<String> {
 /// CANN spells a name in capitals and in camel case too, so those must differ as well.
 fn each_once<'a>(mut names: impl Iterator<Item = &'a str>, what: &str) -> Result<()> {
     let mut seen = HashSet::new();
-    names.find(|name| !seen.insert(plain(name))).map_or(Ok(()), |name| Err(Error::input(format!("the {what} `{name}` comes twice"))))
+    names
+        .find(|name| !seen.insert(plain(name)))
+        .map_or(Ok(()), |name| Err(Error::input(format!("the {what} `{name}` comes twice"))))
 }
 
 fn items<T>(fields: &Map<String, Value>, key: &str, read: fn(&Value) -> Result<T>) -> Result<Vec<T>> {
@@ -127,7 +142,8 @@ fn param_type(fields: &Map<String, Value>) -> Result<ParamType> {
 /// A list of words, or one text with commas.
 fn words(fields: &Map<String, Value>, key: &str) -> Result<Vec<String>> {
     let Some(value) = fields.get(key).filter(|value| !value.is_null()) else { return Ok(Vec::new()) };
-    let texts: Option<Vec<&str>> = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice).iter().map(Value::as_str).collect();
+    let texts: Option<Vec<&str>> =
+        value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice).iter().map(Value::as_str).collect();
     let texts = texts.ok_or_else(|| Error::input(format!("`{key}` is a list of texts")))?;
     Ok(texts.iter().flat_map(|text| text.split(',')).map(|word| word.trim().to_owned()).collect())
 }
@@ -135,11 +151,13 @@ fn words(fields: &Map<String, Value>, key: &str) -> Result<Vec<String>> {
 fn tensor(value: &Value) -> Result<Tensor> {
     let fields = object(value, &["name", "param_type", "format", "type"], "a tensor")?;
     let name = name(fields, "name", "a tensor")?;
-    let dtype = |word: &String| word.to_lowercase().trim_start_matches("ge::").trim_start_matches("dt_").parse::<DType>();
+    let dtype =
+        |word: &String| word.to_lowercase().trim_start_matches("ge::").trim_start_matches("dt_").parse::<DType>();
     let format = |word: &String| {
         let format = word.to_uppercase().trim_start_matches("FORMAT_").to_owned();
         FORMATS.contains(&&*format).then_some(format).ok_or_else(|| {
-            Error::input(format!("the format `{}` is not supported", word.escape_debug())).with_help(format!("these are: {}", FORMATS.join(", ")))
+            Error::input(format!("the format `{}` is not supported", word.escape_debug()))
+                .with_help(format!("these are: {}", FORMATS.join(", ")))
         })
     };
     let read = || {
@@ -182,10 +200,13 @@ fn attribute(value: &Value) -> Result<Attribute> {
             let held = param.and_then(|param| kind.holding(&param));
             held.ok_or_else(|| Error::input(format!("the default_value {value} is no {word}")))
         };
-        let given = fields.get("default_value").filter(|value| !value.is_null() && (kind == AttrKind::String || *value != ""));
+        let given =
+            fields.get("default_value").filter(|value| !value.is_null() && (kind == AttrKind::String || *value != ""));
         match param_type(fields)? {
             ParamType::Dynamic => Err(Error::input("an attribute is required or optional")),
-            param_type => Ok(Attribute { name: name.clone(), param_type, kind, default_value: given.map(default).transpose()? }),
+            param_type => {
+                Ok(Attribute { name: name.clone(), param_type, kind, default_value: given.map(default).transpose()? })
+            }
         }
     };
     read().map_err(|error| error.context(format!("`{name}`")))
@@ -214,7 +235,8 @@ mod tests {
         let (pieces, mut random) = (Vec::from_iter(TEXT.split_inclusive(['"', ','])), fastrand::Rng::with_seed(2));
         for _ in 0..3000 {
             let mut mangled = pieces.clone();
-            mangled[random.usize(..pieces.len())] = ["值\"", "", pieces[random.usize(..pieces.len())]][random.usize(..3)];
+            mangled[random.usize(..pieces.len())] =
+                ["值\"", "", pieces[random.usize(..pieces.len())]][random.usize(..3)];
             match Prototype::parse_one(&Source::new("p", mangled.concat())) {
                 Ok(read) => assert_eq!(Prototype::parse_one(&Source::new("p", read.to_json())).unwrap(), read),
                 Err(error) => assert!(error.render().contains('p')),

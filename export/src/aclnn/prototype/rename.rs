@@ -10,8 +10,16 @@ use crate::aclnn::cpp;
 
 /// All at once, so two names can change places. Any other name that is in the way gets an underscore.
 pub(super) fn rename(file: &mut SpecFile, mut names: HashMap<String, String>) {
-    let types = file.inputs.values().chain(file.outputs.values()).flat_map(|entry| entry.type_text.split_once('[')).map(|(_, dims)| dims);
-    let texts = [file.compute.as_str()].into_iter().chain(types).chain(file.attrs.keys().chain(file.params.keys()).map(String::as_str));
+    let types = file
+        .inputs
+        .values()
+        .chain(file.outputs.values())
+        .flat_map(|entry| entry.type_text.split_once('['))
+        .map(|(_, dims)| dims);
+    let texts = [file.compute.as_str()]
+        .into_iter()
+        .chain(types)
+        .chain(file.attrs.keys().chain(file.params.keys()).map(String::as_str));
     let used: Vec<&str> = texts.flat_map(cpp::words).collect();
     for taken in names.values().cloned().collect::<Vec<_>>() {
         if used.contains(&&*taken) && !names.contains_key(&taken) {
@@ -23,10 +31,12 @@ pub(super) fn rename(file: &mut SpecFile, mut names: HashMap<String, String>) {
         }
     }
     let lists = file.inputs.iter().chain(&file.outputs).filter(|(_, entry)| entry.count.is_some());
-    let lists: Vec<(String, String)> = lists.filter_map(|(old, _)| Some((old.clone(), names.get(old)?.clone()))).collect();
+    let lists: Vec<(String, String)> =
+        lists.filter_map(|(old, _)| Some((old.clone(), names.get(old)?.clone()))).collect();
     let renamed = |name: &str| {
         let member = name.rsplit_once('_').filter(|(_, place)| place.parse::<u8>().is_ok());
-        let member = member.and_then(|(list, place)| Some(format!("{}_{place}", lists.iter().find(|(old, _)| old == list)?.1)));
+        let member =
+            member.and_then(|(list, place)| Some(format!("{}_{place}", lists.iter().find(|(old, _)| old == list)?.1)));
         names.get(name).cloned().or(member).unwrap_or_else(|| name.to_owned())
     };
 
@@ -35,7 +45,13 @@ pub(super) fn rename(file: &mut SpecFile, mut names: HashMap<String, String>) {
         if let Some((element, dims)) = entry.type_text.split_once('[') {
             entry.type_text = format!("{element}[{}", in_formula(dims, &renamed));
         }
-        entry.range.iter_mut().flatten().chain(&mut entry.count).for_each(|text| *text = in_formula(text, &renamed));
+        entry
+            .range
+            .iter_mut()
+            .flatten()
+            .chain(&mut entry.count)
+            .chain(&mut entry.like)
+            .for_each(|text| *text = in_formula(text, &renamed));
     }
     in_keys(&mut file.inputs, &renamed);
     in_keys(&mut file.outputs, &renamed);

@@ -101,7 +101,7 @@ fn circumstances(args: &Args, settings: &Settings, chip: &Chip) -> String {
         customs::FOLDERS.iter().flat_map(|folder| list::files_under(&Path::new(".cannbot").join(folder), 4));
     let models =
         ["analyst", "architect", "developer"].map(|role| settings.model_for(role).and_then(|config| config.model));
-    let choices = json!([env!("CARGO_PKG_VERSION"), args.making.workflow, chip.name, models]).to_string();
+    let choices = json!([env!("CARGO_PKG_VERSION"), args.making.workflow(), chip.name, models]).to_string();
     let choices = if args.making.backward { choices + " backward" } else { choices };
     list::digest_of(&[&choices], &Vec::from_iter(own_files))
 }

@@ -1,6 +1,7 @@
 //! From a request to a frozen spec in a folder of its own.
 
 use cannbot_base::{ErrorKind, Result};
+use cannbot_export::aclnn::Prototype;
 use cannbot_spec::request::defaults_of;
 use cannbot_verify::suite::Suite;
 use cannbot_verify::{design, run};
@@ -53,6 +54,7 @@ fn ask_architect(job: &mut Job<'_>, role: &str) -> Result<bool> {
     };
     match consultation.design()? {
         Ok(architect::Design { spec, approach }) => {
+            let spec = crate::workflow::prototype::fitted(job, spec)?;
             let brief = &mut job.state.brief;
             (brief.defaults, brief.approach, brief.spec_author) = (defaults_of(&spec), approach, Author::Model);
             brief.reference_is_users = reference.is_some();
@@ -91,6 +93,9 @@ pub(super) fn freeze_spec(job: &mut Job<'_>) -> Result<()> {
     }
     let Some((operator, frozen)) = job.operator.as_ref().zip(job.state.frozen.as_ref()) else { return Ok(()) };
     operator.write_spec()?;
+    // Once it is there, the file is the user's to edit.
+    let prototype = job.state.brief.prototype.as_ref().filter(|_| !operator.dir().join(Prototype::FILE).exists());
+    prototype.map(|text| operator.write(Prototype::FILE, text)).transpose()?;
     frozen.origin_files().try_for_each(|(file, text)| operator.write(&file, text))?;
     operator.write_cases(&frozen.suite)
 }

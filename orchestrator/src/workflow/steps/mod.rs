@@ -34,6 +34,7 @@ pub(crate) enum Step {
     Tune,
     Review,
     AnswerReview,
+    Export,
 }
 
 impl Step {
@@ -61,6 +62,7 @@ impl Step {
             Self::Tune => finish::tune(job, role),
             Self::Review => finish::review(job, role),
             Self::AnswerReview => finish::answer_review(job, role),
+            Self::Export => super::export::export(job),
         }
     }
 }
