@@ -28,7 +28,7 @@ pub fn cpp_type(element: Element) -> &'static str {
 }
 
 /// Breaks C++ lines that are too long at their spaces, or else after a bracket, keeping comments comments.
-pub(crate) fn wrap_cpp(source: &str) -> String {
+pub fn wrap_cpp(source: &str) -> String {
     let mut wrapped = String::with_capacity(source.len());
     for line in source.lines() {
         let indent = &line[..line.len() - line.trim_start().len()];

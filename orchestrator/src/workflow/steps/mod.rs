@@ -37,6 +37,7 @@ pub(crate) enum Step {
     Review,
     AnswerReview,
     Compare,
+    Export,
 }
 
 impl Step {
@@ -66,6 +67,7 @@ impl Step {
             Self::Tune => finish::tune(job, role),
             Self::Review => finish::review(job, role),
             Self::AnswerReview => finish::answer_review(job, role),
+            Self::Export => super::export::export(job),
         }
     }
 }
