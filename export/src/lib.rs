@@ -2,6 +2,7 @@
 //! machine allows.
 
 mod check;
+mod family;
 mod route;
 mod tool;
 
