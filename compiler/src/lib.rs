@@ -14,6 +14,7 @@ use std::collections::BTreeMap;
 use cannbot_base::{Chip, Result};
 use cannbot_spec::Spec;
 
+pub use crate::emit::text;
 pub use crate::plan::{BufferPlan, Plan, StagePlan, Step, Variant};
 pub use crate::templates::Templates;
 

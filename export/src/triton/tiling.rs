@@ -1,0 +1,172 @@
+//! How a stage's axes become a tile and the loops around it, and how large a tile the Unified Buffer holds.
+
+use cannbot_base::{Chip, DType};
+use cannbot_spec::Spec;
+use cannbot_spec::ir::{BinaryOp, Kind, Op, UnaryOp};
+
+use super::partition::dtype_of;
+use super::poly::{Poly, Symbol};
+use super::stage::{Access, Buffer, Stage, Term};
+
+/// A kernel is built for each of these widths below its widest, so that short rows still fill a tile.
+const WIDTHS: [u64; 3] = [32, 256, 1024];
+const LEAST_TILE: u64 = 64;
+const LARGEST_TILE: u64 = 8192;
+/// The side of a tile of a product. Two pairs of factors of this side and depth fill L0A and L0B in 16 bits.
+const CUBE_SIDE: u64 = 128;
+/// Tiles for conversions, masks and broadcasts.
+const SPARE: u64 = 2;
+
+#[derive(Debug, Clone)]
+pub(super) struct Tiling {
+    /// A tile has one place along each of these axes.
+    pub(super) outer: Vec<usize>,
+    /// `None` if a tile has one dimension.
+    pub(super) rows: Option<usize>,
+    pub(super) columns: usize,
+    /// Rows and columns of a tile, the narrowest first.
+    pub(super) blocks: Vec<[u64; 2]>,
+    /// How many terms of a product are summed at a time.
+    pub(super) depth: Option<u64>,
+}
+
+impl Tiling {
+    /// The stage's axes are merged where they can be, and given one of size 1 where a tile needs it.
+    pub(super) fn of(stage: &mut Stage, spec: &Spec, chip: &Chip) -> Self {
+        let mut outer = merge_axes(stage);
+        let mut take = |stage: &mut Stage, fits: &dyn Fn(&Stage, usize) -> bool| {
+            outer.iter().rposition(|&axis| fits(stage, axis)).map(|at| outer.remove(at))
+        };
+        let (rows, columns) = match (stage.factors().cloned(), stage.sweep) {
+            (Some(factors), _) => {
+                let [rows, columns] = [0, 1].map(|side| {
+                    let is_own = |stage: &Stage, axis| {
+                        let is_direct = factors[side].offset.symbols().any(|own| own == Symbol::Axis(axis));
+                        is_direct && !stage.axes_of([&factors[1 - side].offset]).contains(&axis)
+                    };
+                    take(stage, &is_own).unwrap_or_else(|| add_axis(stage, Some(side)))
+                });
+                (Some(rows), columns)
+            }
+            (None, Some(sweep)) => match take(stage, &|_, _| true) {
+                Some(other) if !sweep.is_innermost => (Some(sweep.axis), other),
+                other => (Some(other.unwrap_or_else(|| add_axis(stage, None))), sweep.axis),
+            },
+            (None, None) => {
+                let columns = take(stage, &|_, _| true).unwrap_or_else(|| add_axis(stage, None));
+                (take(stage, &|_, _| true), columns)
+            }
+        };
+        let fitting = chip.usable_ub_bytes() / bytes_for_each_element(stage, spec, columns);
+        let elements = (1 << fitting.max(1).ilog2()).clamp(LEAST_TILE, LARGEST_TILE);
+        let depth = stage.factors().map(|[factor, _]| CUBE_SIDE * 2 / widest(spec, factor.buffer).max(2));
+        let blocks = match (rows, stage.axes[columns].constant()) {
+            _ if depth.is_some() => {
+                let columns = (elements / 32).clamp(32, CUBE_SIDE);
+                vec![[(elements / columns).clamp(16, CUBE_SIDE), columns]]
+            }
+            (_, Some(size)) => {
+                let width = size.unsigned_abs().next_power_of_two().clamp(WIDTHS[0], elements);
+                vec![[rows.map_or(1, |_| elements / width), width]]
+            }
+            (None, None) => vec![[1, elements]],
+            (Some(_), None) => {
+                let widths = WIDTHS.into_iter().filter(|&width| width < elements).chain([elements]);
+                widths.map(|width| [elements / width, width]).collect()
+            }
+        };
+        Self { outer, rows, columns, blocks, depth }
+    }
+
+    /// What a kernel is built with for one of the blocks.
+    pub(super) fn constants(&self, [rows, columns]: [u64; 2]) -> Vec<(&'static str, u64)> {
+        let sides = if self.rows.is_some() { vec![("ROWS", rows), ("COLUMNS", columns)] } else { vec![("BLOCK", columns)] };
+        sides.into_iter().chain(self.depth.map(|depth| ("DEPTH", depth))).collect()
+    }
+}
+
+fn places(stage: &mut Stage) -> Vec<&mut Poly> {
+    let stored = stage.stores.iter_mut().map(|store| &mut store.access.offset);
+    stage.terms.iter_mut().flat_map(Term::places_mut).chain(stored).collect()
+}
+
+/// Joins neighbouring axes that every offset walks as one. Gives those that are left, but the swept one.
+fn merge_axes(stage: &mut Stage) -> Vec<usize> {
+    let mut left: Vec<usize> = Vec::new();
+    for axis in Vec::from_iter((0..stage.axes.len()).filter(|&axis| !stage.is_swept(axis))) {
+        if let Some(&above) = left.last() {
+            let (size, [outer, inner]) = (stage.axes[axis].clone(), [above, axis].map(Symbol::Axis));
+            if places(stage).iter().all(|place| place.stride(outer) == &place.stride(inner) * &size) {
+                places(stage).into_iter().for_each(|place| *place = place.without(outer));
+                stage.varies.iter_mut().for_each(|axes| _ = axes.remove(&above));
+                stage.axes[axis] = &size * &stage.axes[above];
+                left.pop();
+            }
+        }
+        left.push(axis);
+    }
+    left
+}
+
+/// An axis of size 1, along which the stores go, and one side of the product if there is one.
+fn add_axis(stage: &mut Stage, side: Option<usize>) -> usize {
+    let axis = stage.axes.len();
+    let extend = |access: &mut Access| access.offset = &access.offset + &Symbol::Axis(axis).into();
+    stage.axes.push(1.into());
+    stage.stores.iter_mut().for_each(|store| extend(&mut store.access));
+    for term in &mut stage.terms {
+        if let (Term::Product { factors, .. }, Some(side)) = (term, side) {
+            extend(&mut factors[side]);
+        }
+    }
+    axis
+}
+
+fn widest(spec: &Spec, buffer: Buffer) -> u64 {
+    spec.types().into_iter().map(|types| dtype_of(spec, buffer, types).bytes() as u64).max().unwrap_or(0)
+}
+
+/// An estimate from above: loads and stores are double-buffered, and the other values share memory by their lives.
+fn bytes_for_each_element(stage: &Stage, spec: &Spec, columns: usize) -> u64 {
+    let moved = |access: &Access| {
+        let stride = access.offset.stride(Symbol::Axis(columns));
+        // Elements that are not neighbours arrive in a 32-byte block each.
+        2 * if stride.is(0) || stride.is(1) { widest(spec, access.buffer) } else { 32 }
+    };
+    let loads = stage.terms.iter().filter(|term| matches!(term, Term::Load(_))).flat_map(Term::accesses);
+    let buffers: u64 = loads.chain(stage.stores.iter().map(|store| &store.access)).map(moved).sum();
+
+    let (mut uses, mut alive, mut most) = (stage.use_counts(), 0, 0);
+    let is_tile = |term: usize| u64::from(!stage.varies[term].is_empty());
+    let mut totals = u64::from(stage.has_partials());
+    for (at, term) in stage.terms.iter().enumerate() {
+        totals += u64::from(matches!(term, Term::Fold(..)));
+        alive += is_tile(at);
+        most = most.max(alive + is_tile(at) * scratch(term, spec));
+        for operand in term.operands() {
+            uses[operand] -= 1;
+            alive -= is_tile(operand) * u64::from(uses[operand] == 0);
+        }
+    }
+    let has_longs = spec.types().into_iter().any(|types| {
+        let kinds = spec.kinds(types);
+        spec.graph.live_nodes().any(|(id, node)| !node.uniform && kinds[id.index()] == Kind::Integer(DType::Int64))
+    });
+    buffers + (most + totals + SPARE) * if has_longs { 8 } else { 4 }
+}
+
+/// How many more tiles a term needs while it is computed.
+fn scratch(term: &Term, spec: &Spec) -> u64 {
+    match *term {
+        Term::Apply(node, _) => match spec.graph[node].op {
+            Op::Binary(BinaryOp::FloorDiv | BinaryOp::Mod | BinaryOp::Pow, ..) => 10,
+            Op::Unary(UnaryOp::Neg | UnaryOp::Abs | UnaryOp::Sqrt | UnaryOp::Exp | UnaryOp::Log, _) => 0,
+            Op::Unary(..) => 5,
+            Op::Binary(BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul | BinaryOp::Div, ..) => 0,
+            _ => 2,
+        },
+        Term::Fold(..) => 2,
+        Term::Picked(..) | Term::Spread { .. } | Term::Digit { .. } => 4,
+        _ => 0,
+    }
+}
