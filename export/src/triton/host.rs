@@ -4,20 +4,18 @@
 use std::collections::BTreeMap;
 
 use cannbot_base::text::join;
-use cannbot_spec::Dim;
 use cannbot_spec::ir::NodeId;
+use cannbot_spec::{Dim, Spec};
 use serde::Serialize;
 
 use super::Program;
-use super::names::Names;
+use super::names::{Names, listed};
 use super::parameters::{Parameters, Scalar};
-use super::poly::{Poly, Symbol};
-use super::sizes::{Demand, Extent, Run, Size, Whole};
+use super::sizes::{Demand, Whole};
 use super::stage::Buffer;
 
-/// The names that `plan.py` and the launcher have of their own.
-const OURS: &str = "np math float int shapes torch launch plan Plan Launch Shape Given rest dtype";
-const MAX_SIZE_LENGTH: usize = 32;
+/// The names that `plan.py` has of its own.
+const OURS: &str = "np math float int shapes tensors launches rest";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Language {
@@ -28,9 +26,8 @@ pub(crate) enum Language {
 /// The function `plan`, in pieces.
 #[derive(Debug, Serialize)]
 pub(crate) struct Plan {
-    inputs: Vec<String>,
-    attrs: Vec<String>,
-    pub(super) lines: Vec<String>,
+    head: String,
+    lines: Vec<String>,
     shapes: Vec<Entry>,
     launches: Vec<Launch>,
 }
@@ -54,10 +51,10 @@ pub(super) struct Host<'a> {
     pub(super) language: Language,
     names: Names,
     lines: Vec<String>,
-    wholes: BTreeMap<Whole, String>,
-    dims: Vec<String>,
+    pub(super) wholes: BTreeMap<Whole, String>,
+    pub(super) dims: Vec<String>,
     pub(super) attrs: Vec<String>,
-    sizes: BTreeMap<usize, String>,
+    pub(super) sizes: BTreeMap<usize, String>,
     pub(super) reals: BTreeMap<NodeId, String>,
 }
 
@@ -76,11 +73,30 @@ pub(super) fn plan(program: &Program, stages: &[Parameters], language: Language)
     let mut host = Host { program, language, names, lines, wholes, dims, attrs: attrs.clone(), sizes, reals };
     host.bind();
     host.check();
-    let made = program.buffers.iter().filter(|(buffer, _)| !matches!(buffer, Buffer::Input(_)));
-    let shapes = made.map(|(&buffer, name)| Entry { name: name.clone(), value: host.shape(&program.shape_of(buffer)) });
-    let shapes = shapes.collect();
+    let entry = |(&buffer, name): (&Buffer, &String)| match buffer {
+        Buffer::Input(index) => Entry { name: name.clone(), value: inputs[index].clone() },
+        _ => Entry { name: name.clone(), value: host.shape(&program.shape_of(buffer)) },
+    };
+    let shapes = program.buffers.iter().map(entry).collect();
     let launches = stages.iter().enumerate().map(|(at, parameters)| host.launch(at, parameters)).collect();
-    Plan { inputs, attrs, lines: host.lines, shapes, launches }
+    Plan { head: head(spec, &inputs, &attrs, language), lines: host.lines, shapes, launches }
+}
+
+fn head(spec: &Spec, inputs: &[String], attrs: &[String], language: Language) -> String {
+    let inputs = spec.inputs.iter().zip(inputs).map(|(input, name)| match language {
+        Language::Python if input.default.is_some() && input.pattern.is_some() => format!("{name}: shapes.Given"),
+        Language::Python => format!("{name}: shapes.Shape"),
+        Language::Cpp => format!("const Shape &{name}"),
+    });
+    let attrs = attrs.iter().map(|name| match language {
+        Language::Python => format!("{name}: float"),
+        Language::Cpp => format!("double {name}"),
+    });
+    let parameters = Vec::from_iter(inputs.chain(attrs));
+    match language {
+        Language::Python => listed("", "def plan(", &parameters, ") -> shapes.Plan:"),
+        Language::Cpp => format!("inline Plan MakePlan({})", parameters.join(", ")),
+    }
 }
 
 impl Host<'_> {
@@ -118,6 +134,9 @@ impl Host<'_> {
             for (entry, dim) in pattern.0.iter().enumerate() {
                 let is_optional = input.default.is_some();
                 match (dim, spec.dims.iter().position(|name| matches!(dim, Dim::Name(own) if own == name))) {
+                    (Dim::Rest, _) if is_optional && pattern.is_open() && self.language == Language::Python => {
+                        rests.push((true, format!("{shape} or ()")));
+                    }
                     (Dim::Rest, _) => rests.push((is_optional, self.span(shape, entry, pattern.0.len() - entry - 1))),
                     (_, Some(dim)) => {
                         mentions[dim].push((is_optional, self.call("size_of", &[shape, &pattern.axis(entry).to_string()])));
@@ -185,112 +204,5 @@ impl Host<'_> {
             Entry { name: name.clone(), value }
         };
         Launch { batches, rows, columns, scalars: parameters.scalars.iter().map(scalar).collect() }
-    }
-
-    fn whole(&mut self, whole: Whole) -> String {
-        if let (None, Whole::Joint(joint)) = (self.wholes.get(&whole), whole) {
-            let parts = Vec::from_iter(self.program.shapes.joints[&joint].iter().map(|part| self.shape(part)));
-            let value = parts.into_iter().reduce(|a, b| self.call("broadcast", &[&a, &b])).unwrap_or_default();
-            let name = self.variable("Shape", "joint", &value);
-            self.wholes.insert(whole, name);
-        }
-        self.wholes[&whole].clone()
-    }
-
-    fn span(&self, shape: &str, lead: usize, tail: usize) -> String {
-        if lead + tail == 0 { shape.to_owned() } else { self.call("span", &[shape, &lead.to_string(), &tail.to_string()]) }
-    }
-
-    fn run(&mut self, Run { of, lead, tail }: Run) -> String {
-        let whole = self.whole(of);
-        self.span(&whole, lead, tail)
-    }
-
-    /// With the axes that were peeled off a run, and are still the same, back in it.
-    fn rejoined(&self, shape: &[Extent]) -> Vec<Extent> {
-        let is_axis = |size: &Poly, of, axis| self.program.shapes.sizes.alone(size) == Some(&Size::Of(of, axis));
-        let mut joined: Vec<Extent> = Vec::new();
-        for mut extent in shape.iter().cloned() {
-            match (joined.last_mut(), &extent) {
-                (Some(Extent::Run(run) | Extent::Ones(run)), Extent::Padded(_)) => run.tail -= 1,
-                (Some(Extent::Run(run)), Extent::Axis(size)) if run.tail > 0 && is_axis(size, run.of, -run.tail.cast_signed()) => {
-                    run.tail -= 1;
-                }
-                _ => {
-                    while let (Extent::Run(run), Some(Extent::Axis(size))) = (&mut extent, joined.last())
-                        && run.lead > 0
-                        && is_axis(size, run.of, run.lead.cast_signed() - 1)
-                    {
-                        run.lead -= 1;
-                        joined.pop();
-                    }
-                    joined.push(extent);
-                }
-            }
-        }
-        joined
-    }
-
-    fn shape(&mut self, shape: &[Extent]) -> String {
-        let mut parts = Vec::new();
-        for extents in self.rejoined(shape).chunk_by(|a, b| a.run().is_none() && b.run().is_none()) {
-            let size = |extent: &Extent| match extent {
-                Extent::Axis(size) | Extent::Padded(size) => self.size(size),
-                Extent::Run(run) | Extent::Ones(run) => self.run(*run),
-            };
-            let sizes = join(extents.iter().map(size), ", ");
-            parts.push(match (&extents[0], self.language) {
-                (Extent::Run(_), _) => sizes,
-                (Extent::Ones(_), _) => self.call("ones", &[&sizes]),
-                (_, Language::Python) => format!("({sizes}{})", if extents.len() == 1 { "," } else { "" }),
-                (_, Language::Cpp) => format!("Shape{{{sizes}}}"),
-            });
-        }
-        match (parts.is_empty(), self.language) {
-            (true, Language::Python) => "()".to_owned(),
-            (true, Language::Cpp) => "Shape()".to_owned(),
-            (false, _) => parts.join(" + "),
-        }
-    }
-
-    pub(super) fn size(&mut self, size: &Poly) -> String {
-        let mut text = String::new();
-        let mut terms = Vec::from_iter(size.terms());
-        terms.sort_by_key(|&(product, coefficient)| (coefficient < 0, product.is_empty()));
-        for (product, coefficient) in terms {
-            let number = (coefficient.unsigned_abs() != 1 || product.is_empty()).then(|| coefficient.unsigned_abs().to_string());
-            let factors = Vec::from_iter(number.into_iter().chain(product.iter().map(|&symbol| self.symbol(symbol))));
-            text += match (text.is_empty(), coefficient < 0) {
-                (true, false) => "",
-                (true, true) => "-",
-                (false, false) => " + ",
-                (false, true) => " - ",
-            };
-            text += &factors.join(" * ");
-        }
-        if text.is_empty() { "0".to_owned() } else { text }
-    }
-
-    fn symbol(&mut self, symbol: Symbol) -> String {
-        let Symbol::Size(index) = symbol else { unreachable!("the host knows no place inside a tensor") };
-        if let Some(known) = self.sizes.get(&index) {
-            return known.clone();
-        }
-        let (function, arguments) = match self.program.shapes.sizes.get(index) {
-            Size::Named(dim) => return self.dims[*dim].clone(),
-            Size::Of(whole, axis) => ("size_of", vec![self.whole(*whole), axis.to_string()]),
-            Size::Count(run) => ("count", vec![self.run(*run)]),
-            Size::Binary(function, a, b) => (function.name(), vec![self.size(a), self.size(b)]),
-            Size::Broadcast(a, b) => ("broadcast_size", vec![self.size(a), self.size(b)]),
-            Size::Step(size) => ("step", vec![self.size(size)]),
-            Size::Steps(shape) => ("steps", vec![self.shape(shape)]),
-            Size::Place { bound, length } => ("place", vec![self.size(bound), self.size(length)]),
-        };
-        let mut code = self.call(function, &Vec::from_iter(arguments.iter().map(String::as_str)));
-        if code.len() > MAX_SIZE_LENGTH || function == "broadcast_size" {
-            code = self.variable("Size", if function == "count" { "batch" } else { "length" }, &code);
-        }
-        self.sizes.insert(index, code.clone());
-        code
     }
 }

@@ -1,16 +1,15 @@
 //! A stage's kernels: one text for as many dtypes as it serves.
 
-use cannbot_base::text::join;
 use cannbot_spec::Types;
 use serde::Serialize;
 
 use super::Program;
 use super::body::Body;
+use super::names::listed;
 use super::parameters::{Parameters, Scalar};
 
 /// CANN cuts a kernel's name at 49 bytes, and this leaves room for a stage's number and two dtypes.
 const MAX_STEM_LENGTH: usize = 20;
-const LINE_WIDTH: usize = 120;
 
 #[derive(Debug, Serialize)]
 pub(super) struct Kernel {
@@ -66,16 +65,4 @@ fn head(program: &Program, at: usize, name: &str, parameters: &Parameters) -> St
     });
     let blocks = program.tilings[at].constants([0, 0]).into_iter().map(|(name, _)| format!("{name}: tl.constexpr"));
     listed("", &format!("def {name}("), &Vec::from_iter(pointers.chain(scalars).chain(blocks)), ") -> None:")
-}
-
-/// Items between two brackets: on one line if they fit, and else on a line each.
-pub(crate) fn listed(indent: &str, open: &str, items: &[String], close: &str) -> String {
-    let line = format!("{indent}{open}{}{close}", items.join(", "));
-    match line.len() <= LINE_WIDTH {
-        true => line,
-        false => {
-            let items = join(items.iter().map(|item| format!("{indent}    {item},\n")), "");
-            format!("{indent}{open}\n{items}{indent}{close}")
-        }
-    }
 }

@@ -5,7 +5,7 @@ use cannbot_spec::ir::{BinaryOp, LogicOp, NodeId, Op, UnaryOp};
 
 use super::host::{Host, Language};
 
-pub(crate) fn literal(value: f64, language: Language) -> String {
+pub(super) fn literal(value: f64, language: Language) -> String {
     let (infinity, nan) = if language == Language::Python { ("math.inf", "math.nan") } else { ("HUGE_VAL", "NAN") };
     format!("{value:?}").replace("inf", infinity).replace("NaN", nan)
 }
