@@ -133,7 +133,9 @@ impl Value {
             (DType::Bool, Kind::Condition) => self.cast("tl.int8", Kind::Integer(DType::Int8)),
             (DType::Bool, _) => self.is_true().stored_as(dtype),
             _ if dtype.is_float() => self.to(kind).tensor(),
-            (DType::Int32 | DType::Int64, Kind::Real) => Self::of(call(&format!("fn.to_{dtype}"), &[&self.tensor().text]), kind),
+            (DType::Int32 | DType::Int64, Kind::Real) => {
+                Self::of(call(&format!("fn.to_{dtype}"), &[&self.tensor().text]), kind)
+            }
             (_, Kind::Real) => {
                 let high = dtype.max_value();
                 let [low, high] = [if dtype == DType::UInt8 { 0.0 } else { -high - 1.0 }, high].map(Self::real);

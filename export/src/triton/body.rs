@@ -200,7 +200,8 @@ impl<'a> Body<'a> {
                 (Value::new(format!("fn.spread({place}, {steps}, {sizes})"), INDEX), Some("place"))
             }
             Term::Digit { place, pitch, size } => {
-                let (place, pitch, size) = (self.place(place).code, self.size(pitch, "pitch"), self.size(size, "length"));
+                let (place, pitch, size) =
+                    (self.place(place).code, self.size(pitch, "pitch"), self.size(size, "length"));
                 (Value::new(format!("{place} // {pitch} % {size}"), INDEX), Some("place"))
             }
             Term::Fold(..) => unreachable!("a reduction is computed in a pass before it is used"),
@@ -270,19 +271,23 @@ impl<'a> Body<'a> {
         let (kind, name, length) = (self.kinds[node.index()], self.name(term, "product"), self.size(depth, "n_depth"));
         // A place that is computed is a scalar, and is found before the loop.
         self.stage.terms[term].operands().into_iter().for_each(|place| _ = self.value(place));
-        let product = self.assign(&name, &Value::new(format!("tl.zeros([ROWS, COLUMNS], {})", triton_kind(kind)), kind));
+        let product =
+            self.assign(&name, &Value::new(format!("tl.zeros([ROWS, COLUMNS], {})", triton_kind(kind)), kind));
         self.looped(format!("for start in range(0, {length}, DEPTH):"), |body| {
             body.line("depth = start + tl.arange(0, DEPTH)");
             body.line(format!("in_depth = depth < {length}"));
             let ([rows, columns], depth) = (body.tile_axes(), Some(Symbol::Depth));
-            let [left, right] = [(0, "left", [rows, depth]), (1, "right", [depth, columns])].map(|(side, name, axes)| {
-                let is_dense = |axis: Option<Symbol>| axis.is_some_and(|axis| factors[side].offset.stride(axis).is(1));
-                // The Cube transposes what it has fetched in the order of memory.
-                let is_turned = is_dense(axes[0]) && !is_dense(axes[1]);
-                let arguments = body.transfer(&factors[side], if is_turned { [axes[1], axes[0]] } else { axes }, "");
-                body.line(format!("{name} = tl.load({arguments}, other=0)"));
-                if is_turned { format!("tl.trans({name})") } else { name.to_owned() }
-            });
+            let [left, right] =
+                [(0, "left", [rows, depth]), (1, "right", [depth, columns])].map(|(side, name, axes)| {
+                    let is_dense =
+                        |axis: Option<Symbol>| axis.is_some_and(|axis| factors[side].offset.stride(axis).is(1));
+                    // The Cube transposes what it has fetched in the order of memory.
+                    let is_turned = is_dense(axes[0]) && !is_dense(axes[1]);
+                    let arguments =
+                        body.transfer(&factors[side], if is_turned { [axes[1], axes[0]] } else { axes }, "");
+                    body.line(format!("{name} = tl.load({arguments}, other=0)"));
+                    if is_turned { format!("tl.trans({name})") } else { name.to_owned() }
+                });
             let options = if kind == Kind::Real { "" } else { ", out_dtype=tl.int32" };
             body.line(format!("{name} = tl.dot({left}, {right}, {name}, input_precision=\"ieee\"{options})"));
         });

@@ -17,8 +17,14 @@ pub(crate) fn check(subject: &Subject<'_>, folder: &Path) -> Result<Check> {
     let variable = Python::variable(Route::Triton);
     let run = |python: &Python, is_interpreted: bool, arguments: &[&std::ffi::OsStr]| {
         let mut command = python.command(scratch.path());
-        command.env("TRITON_HOME", scratch.path()).env("TRITON_CACHE_DIR", scratch.path()).env("TMPDIR", scratch.path());
-        tool::run(command.env("TRITON_INTERPRET", if is_interpreted { "1" } else { "0" }).args(arguments), subject.cancel)
+        command
+            .env("TRITON_HOME", scratch.path())
+            .env("TRITON_CACHE_DIR", scratch.path())
+            .env("TMPDIR", scratch.path());
+        tool::run(
+            command.env("TRITON_INTERPRET", if is_interpreted { "1" } else { "0" }).args(arguments),
+            subject.cancel,
+        )
     };
     let python = match Python::with(Route::Triton, &["numpy", "torch", "triton"], subject.cancel)? {
         Some(python) if run(&python, true, &["-c".as_ref(), IS_USABLE.as_ref()])?.succeeded => python,
@@ -33,9 +39,10 @@ pub(crate) fn check(subject: &Subject<'_>, folder: &Path) -> Result<Check> {
     let cases = run(&python, true, &[folder.join("run_tests.py").as_ref()])?;
     match counts(&cases, " passed, 0 failed") {
         Some(counts) => {
-            let has_bfloat16 = subject.spec.types().iter().any(|&types| {
-                subject.spec.tensors().any(|tensor| tensor.element.resolve(types) == DType::BFloat16)
-            });
+            let has_bfloat16 =
+                subject.spec.types().iter().any(|&types| {
+                    subject.spec.tensors().any(|tensor| tensor.element.resolve(types) == DType::BFloat16)
+                });
             let note = if has_bfloat16 { "; for bfloat16, with its rounding and `tl.dot` corrected" } else { "" };
             check.passed(Checked::Run, format!("the frozen cases under Triton-Ascend's interpreter: {counts}{note}"));
         }
@@ -64,13 +71,14 @@ pub(crate) fn check(subject: &Subject<'_>, folder: &Path) -> Result<Check> {
 }
 
 /// The last line of a script that has passed, which must say so too.
-fn counts<'a>(ran: &'a Ran, passed: &str) -> Option<&'a str> {
+pub(crate) fn counts<'a>(ran: &'a Ran, passed: &str) -> Option<&'a str> {
     ran.printed.lines().rev().find(|line| line.contains(passed)).filter(|_| ran.succeeded)
 }
 
 /// The first lines that a script has marked with FAIL, or else its last lines.
 pub(crate) fn failures(ran: &Ran) -> String {
-    let mut failed = Vec::from_iter(ran.printed.lines().filter_map(|line| line.strip_prefix("FAIL ")).map(str::to_owned));
+    let mut failed =
+        Vec::from_iter(ran.printed.lines().filter_map(|line| line.strip_prefix("FAIL ")).map(str::to_owned));
     if failed.len() > SHOWN_FAILURES {
         let more = failed.split_off(SHOWN_FAILURES).len();
         failed.push(format!("and {more} more"));

@@ -127,7 +127,9 @@ impl Host<'_> {
     /// Reads `...` and the named sizes off the inputs, and holds each input to its type.
     fn bind(&mut self) {
         let spec = &self.program.spec;
-        let typed = Vec::from_iter(spec.inputs.iter().enumerate().filter_map(|(at, own)| Some((at, own, own.pattern.as_ref()?))));
+        let typed = Vec::from_iter(
+            spec.inputs.iter().enumerate().filter_map(|(at, own)| Some((at, own, own.pattern.as_ref()?))),
+        );
         let (mut rests, mut mentions) = (Vec::new(), vec![Vec::new(); spec.dims.len()]);
         for &(at, input, pattern) in &typed {
             let shape = &self.wholes[&Whole::Input(at)];
@@ -139,7 +141,8 @@ impl Host<'_> {
                     }
                     (Dim::Rest, _) => rests.push((is_optional, self.span(shape, entry, pattern.0.len() - entry - 1))),
                     (_, Some(dim)) => {
-                        mentions[dim].push((is_optional, self.call("size_of", &[shape, &pattern.axis(entry).to_string()])));
+                        mentions[dim]
+                            .push((is_optional, self.call("size_of", &[shape, &pattern.axis(entry).to_string()])));
                     }
                     _ => {}
                 }

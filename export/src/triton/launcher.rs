@@ -26,13 +26,16 @@ pub(super) fn fields(program: &Program) -> Value {
     let attrs = Vec::from_iter(spec.attrs().keys().map(|name| names.take(name)));
     let told = told_outputs(spec).into_iter().map(|at| (at, names.take(&format!("{}_dtype", spec.outputs[at].name))));
     let told = Vec::from_iter(told);
-    let [input, output] = [Buffer::Input, Buffer::Output].map(|buffer| move |at| format!("\"{}\"", program.buffers[&buffer(at)]));
+    let [input, output] =
+        [Buffer::Input, Buffer::Output].map(|buffer| move |at| format!("\"{}\"", program.buffers[&buffer(at)]));
 
     let mut parameters = Vec::new();
     for (at, name) in inputs.iter().enumerate() {
         parameters.push(match spec.inputs[at].default {
             None => format!("{name}: torch.Tensor"),
-            Some(_) if spec.inputs[at..].iter().any(|later| later.default.is_none()) => format!("{name}: torch.Tensor | None"),
+            Some(_) if spec.inputs[at..].iter().any(|later| later.default.is_none()) => {
+                format!("{name}: torch.Tensor | None")
+            }
             Some(_) => format!("{name}: torch.Tensor | None = None"),
         });
     }
@@ -50,7 +53,8 @@ pub(super) fn fields(program: &Program) -> Value {
     let dtypes = Vec::from_iter(told.iter().map(|(at, keyword)| format!("{}: {keyword}", output(*at))));
     let arguments = ["inputs".to_owned(), format!("[{}]", attrs.join(", ")), format!("{{{}}}", dtypes.join(", "))];
     let optional = || spec.inputs.iter().enumerate().filter_map(|(at, own)| Some((at, own, own.default?)));
-    let defaults = optional().map(|(at, _, value)| format!("{}: {}", input(at), literal(value, Language::Python).replace("math.", "np.")));
+    let defaults = optional()
+        .map(|(at, _, value)| format!("{}: {}", input(at), literal(value, Language::Python).replace("math.", "np.")));
     let open = optional().filter(|(_, own, _)| own.pattern.is_none()).map(|(at, ..)| input(at));
     let in_place = || spec.outputs.iter().enumerate().filter_map(|(at, own)| Some((at, own.overwrites?)));
     let direct = in_place().filter(|&(at, over)| program.is_safe_in_place(at, over)).map(|(at, _)| output(at));

@@ -3,8 +3,8 @@
 
 use std::collections::HashMap;
 
-use cannbot_spec::ir::{Axes, Graph, NodeId, Op};
 use cannbot_spec::Spec;
+use cannbot_spec::ir::{Axes, Graph, NodeId, Op};
 
 use super::partition::{dtype_of, unshaped};
 use super::poly::{Poly, Symbol};
@@ -160,7 +160,8 @@ impl<'a> Lowering<'a> {
     /// The index in an operand that is broadcast to a shape.
     fn aligned(&mut self, shape: &[Extent], index: &[Poly], operand: &[Extent]) -> Vec<Poly> {
         let is_paired = operand.len() <= shape.len() && self.shapes.paired(shape, operand).is_some();
-        let (front, back) = operand.split_at(if is_paired { 0 } else { (operand.len() + 1).saturating_sub(shape.len()) });
+        let (front, back) =
+            operand.split_at(if is_paired { 0 } else { (operand.len() + 1).saturating_sub(shape.len()) });
         let mut places = self.spread(&shape.first().cloned().unwrap_or_else(Extent::one), index.first(), front);
         for (own, (extent, place)) in back.iter().zip(shape.iter().zip(index).skip(shape.len() - back.len())) {
             let [own, size] = [own, extent].map(|extent| self.shapes.sizes.of(extent));
@@ -232,7 +233,9 @@ impl<'a> Lowering<'a> {
             depth = self.shapes.sizes.of(&own[own.len() - 1 - side]);
             let (spec, copy) = (self.spec, Buffer::Factor(node, side));
             let is_ready = |access: &Access| {
-                spec.types().into_iter().all(|types| dtype_of(spec, access.buffer, types) == dtype_of(spec, copy, types))
+                spec.types()
+                    .into_iter()
+                    .all(|types| dtype_of(spec, access.buffer, types) == dtype_of(spec, copy, types))
             };
             match self.stored(source, &places).filter(is_ready) {
                 Some(access) => Ok(access),

@@ -29,13 +29,14 @@ use cannbot_base::Result;
 use cannbot_compiler::Files;
 use serde_json::Value;
 
-pub(crate) use self::check::{check, failures};
+pub(crate) use self::check::{check, counts, failures};
 pub(crate) use self::host::Language;
-pub(crate) use self::names::Names;
+pub(crate) use self::names::{Names, listed};
 pub(crate) use self::program::Program;
 use crate::{Route, Subject};
 
-/// What both routes with these kernels have: each template with the file that it becomes. `*` is the package.
+/// What both routes with these kernels have: each template with the file that it becomes. `*` is the package,
+/// and `#` the operator's name.
 const KERNELS: [(&str, &str); 7] = [
     ("triton/package/kernels.py", "*/kernels.py"),
     ("triton/package/stages.py", "*/stages.py"),
@@ -70,7 +71,7 @@ pub(crate) fn write(subject: &Subject<'_>) -> Result<Files> {
 pub(crate) fn with_kernels(subject: &Subject<'_>, own: &[(&str, &str)], fields: &Value) -> Result<Files> {
     let functions = (fields["needs_functions"] == true).then_some(&FUNCTIONS);
     let render = |&(template, file): &(&str, &str)| {
-        let file = file.replace('*', fields["package"].as_str().unwrap_or_default());
+        let file = file.replace('*', fields["package"].as_str().unwrap_or_default()).replace('#', subject.spec.name());
         Ok((file, subject.templates.render(&format!("export/{template}"), fields)?))
     };
     KERNELS.iter().chain(functions).chain(own).map(render).collect()

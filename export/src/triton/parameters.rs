@@ -35,7 +35,8 @@ impl Parameters {
     pub(super) fn of(program: &Program, stage: &Stage) -> Self {
         let mut names = Names::beside(OURS);
         let buffers = stage.reads().into_iter().chain(stage.stores.iter().map(|store| store.access.buffer));
-        let pointers = buffers.map(|buffer| (buffer, names.take(&format!("{}_ptr", program.buffers[&buffer])))).collect();
+        let pointers =
+            buffers.map(|buffer| (buffer, names.take(&format!("{}_ptr", program.buffers[&buffer])))).collect();
         Self { pointers, scalars: Vec::new(), variables: HashMap::new(), names }
     }
 

@@ -108,9 +108,11 @@ impl Mul for &Poly {
     type Output = Poly;
 
     fn mul(self, other: Self) -> Poly {
-        Poly::of(self.terms().flat_map(|(left, a)| {
-            other.terms().map(move |(right, b)| ([left, right].concat(), a.saturating_mul(b)))
-        }))
+        Poly::of(
+            self.terms().flat_map(|(left, a)| {
+                other.terms().map(move |(right, b)| ([left, right].concat(), a.saturating_mul(b)))
+            }),
+        )
     }
 }
 

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use cannbot_base::{Chip, Result};
-use cannbot_spec::ir::{Combine, NodeId, Op};
 use cannbot_spec::Spec;
+use cannbot_spec::ir::{Combine, NodeId, Op};
 
 use super::names::Names;
 use super::partition;
@@ -50,7 +50,9 @@ impl Program {
         buffers.sort();
         let wanted = |buffer| match buffer {
             Buffer::Input(index) => spec.inputs[index].name.clone(),
-            Buffer::Output(index) if spec.outputs[index].overwrites.is_some() => format!("{}_out", spec.outputs[index].name),
+            Buffer::Output(index) if spec.outputs[index].overwrites.is_some() => {
+                format!("{}_out", spec.outputs[index].name)
+            }
             Buffer::Output(index) => spec.outputs[index].name.clone(),
             Buffer::Value(node) => self.name_of(node).unwrap_or("interim").to_owned(),
             Buffer::Factor(_, side) => ["left_factor", "right_factor"][side].to_owned(),
@@ -85,7 +87,8 @@ impl Program {
         let mut stages = self.stages.iter().skip_while(|stage| !stage.writes(Buffer::Output(output)));
         let Some(own) = stages.next() else { return false };
         let stored = own.stores.iter().find(|store| store.access.buffer == Buffer::Output(output));
-        let mut loads = own.terms.iter().flat_map(|term| term.accesses()).filter(|load| load.buffer == Buffer::Input(input));
+        let mut loads =
+            own.terms.iter().flat_map(|term| term.accesses()).filter(|load| load.buffer == Buffer::Input(input));
         loads.all(|load| stored.is_some_and(|store| store.access.offset == load.offset))
             && own.factors().is_none_or(|factors| factors.iter().all(|own| own.buffer != Buffer::Input(input)))
             && stages.all(|later| !later.reads().contains(&Buffer::Input(input)))

@@ -25,7 +25,9 @@ impl Host<'_> {
             _ if program.spec.graph.literal(node).is_some() => {
                 return atom(literal(program.spec.graph.literal(node).unwrap_or_default(), self.language));
             }
-            (_, _, Some(size)) => return atom(format!("{}({})", if is_python { "float" } else { "Real" }, self.size(size))),
+            (_, _, Some(size)) => {
+                return atom(format!("{}({})", if is_python { "float" } else { "Real" }, self.size(size)));
+            }
             _ => {}
         }
         let owned = Vec::from_iter(op.operands().into_iter().map(|operand| self.text(operand)));
@@ -33,7 +35,8 @@ impl Host<'_> {
         let text = match op {
             // Python's own division raises an error at zero.
             Op::Binary(BinaryOp::Div, ..) if is_python => call("np.divide", &operands),
-            _ => common(op, &operands).unwrap_or_else(|| if is_python { python(op, &operands) } else { cpp(op, &operands) }),
+            _ => common(op, &operands)
+                .unwrap_or_else(|| if is_python { python(op, &operands) } else { cpp(op, &operands) }),
         };
         if program.uses[node.index()] == 1 && text.code.len() <= MAX_INLINE_LENGTH {
             return text;

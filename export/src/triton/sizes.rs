@@ -70,7 +70,10 @@ pub(super) enum Size {
     /// A bit for each axis of a shape that is not broadcast, the last axis lowest.
     Steps(Shape),
     /// Where the bound of a slice lies along an axis of some length.
-    Place { bound: Poly, length: Poly },
+    Place {
+        bound: Poly,
+        length: Poly,
+    },
 }
 
 /// What a call's shapes must fulfil beyond their types.
@@ -78,7 +81,11 @@ pub(super) enum Size {
 pub(super) enum Demand {
     Equal(Poly, Poly, &'static str),
     /// An axis has an element, unless none is wanted.
-    Filled { length: Poly, wanted: Poly, otherwise: &'static str },
+    Filled {
+        length: Poly,
+        wanted: Poly,
+        otherwise: &'static str,
+    },
 }
 
 #[derive(Debug, Clone, Default)]

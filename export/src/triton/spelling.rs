@@ -21,7 +21,11 @@ impl Host<'_> {
     }
 
     pub(super) fn span(&self, shape: &str, lead: usize, tail: usize) -> String {
-        if lead + tail == 0 { shape.to_owned() } else { self.call("span", &[shape, &lead.to_string(), &tail.to_string()]) }
+        if lead + tail == 0 {
+            shape.to_owned()
+        } else {
+            self.call("span", &[shape, &lead.to_string(), &tail.to_string()])
+        }
     }
 
     fn run(&mut self, Run { of, lead, tail }: Run) -> String {
@@ -36,7 +40,9 @@ impl Host<'_> {
         for mut extent in shape.iter().cloned() {
             match (joined.last_mut(), &extent) {
                 (Some(Extent::Run(run) | Extent::Ones(run)), Extent::Padded(_)) => run.tail -= 1,
-                (Some(Extent::Run(run)), Extent::Axis(size)) if run.tail > 0 && is_axis(size, run.of, -run.tail.cast_signed()) => {
+                (Some(Extent::Run(run)), Extent::Axis(size))
+                    if run.tail > 0 && is_axis(size, run.of, -run.tail.cast_signed()) =>
+                {
                     run.tail -= 1;
                 }
                 _ => {
@@ -81,7 +87,8 @@ impl Host<'_> {
         let mut terms = Vec::from_iter(size.terms());
         terms.sort_by_key(|&(product, coefficient)| (coefficient < 0, product.is_empty()));
         for (product, coefficient) in terms {
-            let number = (coefficient.unsigned_abs() != 1 || product.is_empty()).then(|| coefficient.unsigned_abs().to_string());
+            let number =
+                (coefficient.unsigned_abs() != 1 || product.is_empty()).then(|| coefficient.unsigned_abs().to_string());
             let factors = Vec::from_iter(number.into_iter().chain(product.iter().map(|&symbol| self.symbol(symbol))));
             text += match (text.is_empty(), coefficient < 0) {
                 (true, false) => "",

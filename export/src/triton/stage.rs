@@ -35,15 +35,27 @@ pub(super) enum Term {
     Fold(NodeId, usize),
     /// A reduction over all axes, from its partials.
     Total(NodeId),
-    Product { node: NodeId, factors: [Access; 2], depth: Poly },
+    Product {
+        node: NodeId,
+        factors: [Access; 2],
+        depth: Poly,
+    },
     /// From here on they are places.
     Position(Poly),
     /// An index that a tensor holds, brought into an axis of this length.
     Picked(usize, Poly),
     /// From a place among axes of these sizes to the place in a tensor that steps along some of them.
-    Spread { place: Poly, steps: Poly, sizes: Vec<Poly> },
+    Spread {
+        place: Poly,
+        steps: Poly,
+        sizes: Vec<Poly>,
+    },
     /// `place // pitch % size`
-    Digit { place: Poly, pitch: Poly, size: Poly },
+    Digit {
+        place: Poly,
+        pitch: Poly,
+        size: Poly,
+    },
 }
 
 #[derive(Debug, Clone)]

@@ -80,7 +80,8 @@ impl Tiling {
 
     /// What a kernel is built with for one of the blocks.
     pub(super) fn constants(&self, [rows, columns]: [u64; 2]) -> Vec<(&'static str, u64)> {
-        let sides = if self.rows.is_some() { vec![("ROWS", rows), ("COLUMNS", columns)] } else { vec![("BLOCK", columns)] };
+        let sides =
+            if self.rows.is_some() { vec![("ROWS", rows), ("COLUMNS", columns)] } else { vec![("BLOCK", columns)] };
         sides.into_iter().chain(self.depth.map(|depth| ("DEPTH", depth))).collect()
     }
 }

@@ -83,7 +83,9 @@ impl Shapes {
                 if let Some((_, run)) = last_run(source) {
                     let plain = source.iter().filter(|extent| matches!(extent, Extent::Axis(_))).count();
                     let more = axes.len().saturating_sub(plain);
-                    return Err(self.peel(run, true, |peel| (peel.assured, peel.is_exact) = (peel.assured + more, true)));
+                    return Err(
+                        self.peel(run, true, |peel| (peel.assured, peel.is_exact) = (peel.assured + more, true))
+                    );
                 }
                 *order = axes.into_iter().map(|axis| self.locate(source, axis).map(Some)).collect::<Inferred<_>>()?;
             }
