@@ -17,6 +17,7 @@ use cannbot_spec::Spec;
 
 pub use crate::emit::expression::cpp_double;
 pub use crate::emit::names::{AttrName, Signature, TensorName};
+pub use crate::emit::text;
 pub use crate::emit::{cpp_type, wrap_cpp};
 pub use crate::inference::Inference;
 pub use crate::plan::{BufferPlan, Plan, StagePlan, Step, Variant};
