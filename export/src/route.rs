@@ -1,5 +1,6 @@
 //! The frameworks that an operator can be delivered to.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::path::PathBuf;
 
@@ -56,6 +57,16 @@ impl Route {
             Self::Tensorflow => tensorflow::write(subject),
             Self::Pypto => pypto::write(subject),
         }
+    }
+
+    /// Those of its files that are no text.
+    pub fn write_binaries(self, subject: &Subject<'_>) -> Result<BTreeMap<String, Vec<u8>>> {
+        if self == Self::Onnx { onnx::write_binaries(subject) } else { Ok(BTreeMap::new()) }
+    }
+
+    /// Whether it builds the kernel of the subject's gradient too.
+    pub fn holds_gradient(self, subject: &Subject<'_>) -> bool {
+        self == Self::Torch && torch::has_gradient(subject)
     }
 
     /// Judges the files as they lie in the folder, with the user's edits.

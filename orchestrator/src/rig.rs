@@ -4,12 +4,14 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use cannbot_base::{Cancel, Chip, Error, ErrorKind, Finding, Result};
-use cannbot_device::npu::{Deployed, Need, Place, Slot, Station, Survey};
+use cannbot_device::npu::{Delivery, Deployed, Need, Place, Slot, Station, Survey};
 use serde::{Deserialize, Serialize};
 
 use crate::operator::{Evidence, Operator};
 
 const DEFAULT_LIMIT_S: u64 = 180;
+/// For all the cases of an export, some of which convert a model each.
+const DELIVERY_LIMIT_S: u64 = 3600;
 
 /// What the flags and the settings say of the device.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -181,6 +183,17 @@ impl Rig {
         let deployed = self.station.deploy(&operator.package()?, chip)?.map(Arc::new);
         *built = deployed.as_ref().ok().map(|deployed| (sources, deployed.clone()));
         Ok(deployed)
+    }
+
+    /// Builds an export, and runs its cases on a card that is free then. Gives the card and what the run said last.
+    pub(crate) fn try_export(&self, delivery: &Delivery, chip: &Chip) -> Result<Result<(u32, String), Finding>> {
+        self.survey.require(Need::Run)?;
+        if let Some(finding) = self.station.deliver(delivery, chip)? {
+            return Ok(Err(finding));
+        }
+        let card = self.station.choose_card(self.choice.card, self.choice.assigned)?;
+        let limit = Duration::from_secs(self.choice.limit_s.unwrap_or(DELIVERY_LIMIT_S));
+        Ok(self.station.run_delivered(delivery, chip, &card, limit)?.map(|said| (card.index, said)))
     }
 
     /// Does some work with the operator on a card that is free now. The simulator must have run it first.

@@ -20,7 +20,7 @@ use crate::sim::Outcome;
 const SOURCES: &str = "operator";
 /// Where one call has its files.
 pub(super) const CALL: &str = "call";
-const BUILD_LIMIT: Duration = Duration::from_secs(1800);
+pub(super) const BUILD_LIMIT: Duration = Duration::from_secs(1800);
 const TIME_TO_SETTLE: Duration = Duration::from_secs(5);
 const MAX_ERRORS: usize = 10;
 /// How an operator's host ends if it does not take its arguments.

@@ -4,6 +4,7 @@
 
 mod cards;
 pub mod codes;
+mod delivery;
 mod deploy;
 pub mod log;
 mod place;
@@ -15,6 +16,7 @@ mod tests;
 mod versions;
 
 pub use self::cards::Card;
+pub use self::delivery::Delivery;
 pub use self::deploy::{Deployed, EXIT_REFUSED, Package, Slot};
 pub use self::place::Place;
 pub use self::profiler::Sampling;

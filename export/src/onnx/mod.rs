@@ -12,3 +12,7 @@ pub(crate) fn write(_: &Subject<'_>) -> Result<Files> {
 pub(crate) fn check(_: &Subject<'_>, _: &Path) -> Result<Check> {
     Ok(Check::default())
 }
+mod proto;
+pub(crate) fn write_binaries(_: &Subject<'_>) -> Result<std::collections::BTreeMap<String, Vec<u8>>> {
+    Ok(Default::default())
+}

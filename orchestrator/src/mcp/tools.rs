@@ -13,7 +13,7 @@ use crate::delegate::Delegate;
 use crate::settings::{NO_MODEL, Settings};
 use crate::team::architect::show_catalogue;
 
-pub(crate) const TOOLS: [&str; 16] = [
+pub(crate) const TOOLS: [&str; 17] = [
     "doctor",
     "list_operators",
     "run",
@@ -21,6 +21,7 @@ pub(crate) const TOOLS: [&str; 16] = [
     "verify",
     "perf",
     "tune",
+    "export",
     "sim",
     "review",
     "explain",
@@ -87,6 +88,15 @@ struct Timed {
     dtype: Option<String>,
     /// For `perf`: what msprof wrote, to be read in place of timing anything.
     profile: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Export {
+    /// torch, aclnn, onnx, triton, tensorflow or pypto.
+    kind: String,
+    /// The operator's folder.
+    dir: String,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -176,6 +186,11 @@ impl<'a> Call<'a> {
             }),
             Tool::new("tune", "Search a generated tiling's settings, and verify the winner.", move |arguments| {
                 self.timed("tune", arguments)
+            }),
+            // A check runs the export's files, which a model can write, outside the sandbox.
+            Tool::new("export", "Write an operator's glue for a framework, unchecked.", move |Export { kind, dir }| {
+                let args = ["export", "--no-check", "--", &kind, &inside(&dir)?].map(str::to_owned);
+                self.verdict(args.into(), Path::new(&dir))
             }),
             Tool::new("sim", "Run any Ascend C program on the simulator: races, overruns, hangs.", move |arguments| {
                 self.program("sim", arguments)

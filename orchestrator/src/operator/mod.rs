@@ -2,6 +2,7 @@
 
 mod bench;
 mod claim;
+mod delivery;
 mod device;
 mod exports;
 mod headers;

@@ -53,6 +53,12 @@ async def a_spec_passes_with_progress(session):
     assert "Verify" in [message for _, message in news] and news == sorted(news), news
 
 
+async def an_export_is_written_and_not_run(session):
+    result = await session.call_tool("export", {"kind": "torch", "dir": "ops/gate"})
+    assert [result.structured_content[key] for key in ("checked", "missing")] == ["written", []], text_of(result)
+    assert Path("ops/gate/export/torch/setup.py").exists()
+
+
 async def an_edit_is_judged_as_a_models(session):
     edit = {"path": "ops/gate/gate_kernel.asc", "old": "TPipe pipe;", "new": 'TPipe pipe;\n    asm("");'}
     assert not (await session.call_tool("edit_file", edit)).is_error
@@ -123,7 +129,7 @@ async def main():
     async with stdio_client(server) as streams, ClientSession(*streams) as session:
         await session.initialize()
         tools = {tool.name: tool for tool in (await session.list_tools()).tools}
-        assert len(tools) == 16 and "spec" in tools["run"].input_schema["properties"], list(tools)
+        assert len(tools) == 17 and "spec" in tools["run"].input_schema["properties"], list(tools)
         for tool, arguments, says in [
             ("doctor", {}, "kernels will run"),
             ("list_operators", {"name": "softmax"}, "compute:"),
@@ -132,6 +138,7 @@ async def main():
         ]:
             assert says in text_of(await session.call_tool(tool, arguments)), tool
         await a_spec_passes_with_progress(session)
+        await an_export_is_written_and_not_run(session)
         await an_edit_is_judged_as_a_models(session)
         await no_other_file_carries_a_models_code(session)
         await a_faulty_kernel_gets_its_finding(session)
