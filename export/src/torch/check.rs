@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use cannbot_base::{Result, Shape, fs};
+use cannbot_base::{Error, Result, Shape, fs, text};
 use cannbot_device::Compiler;
 use cannbot_device::sim::{Build, Project, Simulator};
 use cannbot_spec::{Binding, Spec, TensorDecl};
@@ -33,12 +33,6 @@ pub(crate) fn check(subject: &Subject<'_>, folder: &Path) -> Result<Check> {
         check.lacks("PyTorch", install);
         return Ok(check);
     };
-    for spec in [subject.spec].into_iter().chain(autograd.gradient()) {
-        build_launch(subject, folder, spec, &mut check)?;
-    }
-    if !check.findings.is_empty() {
-        return Ok(check);
-    }
 
     let scratch = fs::scratch_dir()?;
     let order = json!({
@@ -61,16 +55,19 @@ pub(crate) fn check(subject: &Subject<'_>, folder: &Path) -> Result<Check> {
             .lines()
             .filter_map(|line| line.strip_prefix(PASSED))
             .for_each(|done| check.passed(Checked::Compiled, done));
+        for spec in [subject.spec].into_iter().chain(autograd.gradient()) {
+            build_launch(subject, spec, &mut check)?;
+        }
         check.done.extend(autograd.wiring().err().map(|lack| format!("There is no gradient: {lack}.")));
     }
     Ok(check)
 }
 
-fn build_launch(subject: &Subject<'_>, folder: &Path, spec: &Spec, check: &mut Check) -> Result<()> {
+fn build_launch(subject: &Subject<'_>, spec: &Spec, check: &mut Check) -> Result<()> {
     let (scratch, file) = (fs::scratch_dir()?, launch_file(spec));
     let main = scratch.path().join("main.cpp");
     fs::write(&main, "int main() {}\n")?;
-    let root = subject.dir.canonicalize().map_err(|cause| cannbot_base::Error::unreadable(folder, &cause))?;
+    let root = subject.dir.canonicalize().map_err(|cause| Error::unreadable(subject.dir, &cause))?;
     let sources = vec![root.join(Route::Torch.folder()).join(&file), main];
     let project = Project { name: spec.name().to_owned(), root, sources, ..Project::default() };
     match Simulator::new(subject.chip.clone())?.build(&project, None)? {
@@ -126,7 +123,7 @@ fn call(spec: &Spec, case: &Case, shapes: &[Option<Shape>], binding: Option<&Bin
     let outputs =
         |own: &Binding| Vec::from_iter(spec.outputs.iter().zip(&own.outputs).map(|(own, shape)| tensor(own, shape)));
     json!({
-        "label": format!("{} {}", case.dtypes(), cannbot_base::text::join(shapes.iter().flatten(), " ")),
+        "label": format!("{} {}", case.dtypes(), text::join(shapes.iter().flatten(), " ")),
         "arguments": Vec::from_iter(arguments),
         "dtypes": serde_json::Map::from_iter(dtypes),
         "outputs": binding.map(outputs),

@@ -1,26 +1,22 @@
 //! The glue for frameworks under `export/`, and the record of how it was generated.
 
-use std::collections::BTreeMap;
-
 use cannbot_base::data::Overrides;
-use cannbot_base::{Cancel, Chip, Error, Result, hash};
+use cannbot_base::{Cancel, Chip, Error, Result};
 use cannbot_compiler::{Files, Templates};
 use cannbot_export::{Route, Subject};
 use cannbot_verify::suite::Suite;
 use serde::{Deserialize, Serialize};
 
+use super::binaries::Binaries;
 use super::{Merge, OnConflict, Operator, PRIVATE, State};
 use crate::stored;
 
 const FORMAT: u32 = 1;
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Serialize, Deserialize)]
 struct Record {
     format: u32,
     files: Files,
-    /// The hash of each file that is no text.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    binaries: BTreeMap<String, String>,
 }
 
 /// An operator, with all that its exports are written from.
@@ -36,8 +32,9 @@ pub(crate) struct Exporter<'a> {
 impl<'a> Exporter<'a> {
     pub(crate) fn new(operator: &'a Operator, state: &'a State, chip: &'a Chip, cancel: &'a Cancel) -> Result<Self> {
         let frozen = state.frozen.as_ref().ok_or_else(|| Error::input("the spec is not frozen yet"))?;
-        let beside = operator.dir.join("..").join(format!("{}_grad", operator.spec.name()));
-        let gradient = Operator::open(&beside).ok();
+        let is_plain = operator.dir.file_name().is_some() && !operator.dir.is_symlink();
+        let parent = operator.dir.parent().filter(|_| is_plain).map_or_else(|| operator.dir.join(".."), Into::into);
+        let gradient = Operator::open(&parent.join(format!("{}_grad", operator.spec.name()))).ok();
         let templates = Templates::load(&Overrides::in_project(".".as_ref()))?;
         Ok(Self { operator, suite: &frozen.suite, gradient, chip, templates, cancel })
     }
@@ -62,16 +59,15 @@ impl<'a> Exporter<'a> {
     /// Writes a route's files with the user's edits kept, or nothing if a conflict stops it. Gives their paths too.
     pub(crate) fn write(&self, route: Route, on_conflict: OnConflict) -> Result<(Vec<String>, Merge)> {
         let (operator, record) = (self.operator, format!("{PRIVATE}/exports/{route}.json"));
-        let files: Files = in_folder(route, route.write(&self.subject())?);
-        let binaries = in_folder(route, route.write_binaries(&self.subject())?);
-        let old = operator.read_generated(&record)?.unwrap_or_default();
-        let mut merge = Merge::of(&operator.dir, &old.files, &files, on_conflict)?;
-        let mut replaced = Vec::new();
-        for (file, bytes) in &binaries {
-            if merge.replaces_binary(&operator.dir, file, old.binaries.get(file), bytes, on_conflict) {
-                replaced.push((operator.dir.join(file), bytes));
-            }
-        }
+        let in_folder = |(file, text)| (format!("{}/{file}", route.folder()), text);
+        let files: Files = route.write(&self.subject())?.into_iter().map(in_folder).collect();
+        let mut old = operator.read_generated(&record)?.unwrap_or_default();
+        let binaries = route.write_binaries(&self.subject())?.into_iter();
+        let binaries = binaries.map(|(file, bytes)| (format!("{}/{file}", route.folder()), bytes)).collect();
+        let mut binaries = Binaries::of(&operator.dir, &mut old, binaries, on_conflict);
+        let mut merge = Merge::of(&operator.dir, &old, &files, on_conflict)?;
+        merge.conflicts.append(&mut binaries.conflicts);
+        merge.kept_whole.append(&mut binaries.kept);
         if merge.stops(on_conflict) {
             return Ok((Vec::new(), merge));
         }
@@ -80,22 +76,18 @@ impl<'a> Exporter<'a> {
         }
         operator.remove_files(&merge.outdated)?;
         files.iter().try_for_each(|(file, text)| operator.write(file, merge.edited.get(file).unwrap_or(text)))?;
-        replaced.into_iter().try_for_each(|(path, bytes)| cannbot_base::fs::write(&path, bytes))?;
-        let paths = files.keys().chain(binaries.keys()).cloned().collect();
-        let binaries = binaries.into_iter().map(|(file, bytes)| (file, hash::of_parts([bytes]))).collect();
-        operator.write(&record, &stored::to_text(&Record { format: FORMAT, files, binaries }))?;
+        binaries.write()?;
+        let files: Files = files.into_iter().chain(binaries.recorded).collect();
+        let paths = files.keys().cloned().collect();
+        operator.write(&record, &stored::to_text(&Record { format: FORMAT, files }))?;
         Ok((paths, merge))
     }
 }
 
-fn in_folder<T>(route: Route, files: BTreeMap<String, T>) -> BTreeMap<String, T> {
-    files.into_iter().map(|(file, contents)| (format!("{}/{file}", route.folder()), contents)).collect()
-}
-
 impl Operator {
-    fn read_generated(&self, record: &str) -> Result<Option<Record>> {
+    fn read_generated(&self, record: &str) -> Result<Option<Files>> {
         let path = self.dir.join(record);
-        let read = || stored::read(&path, FORMAT, "a record of generated files");
+        let read = || stored::read::<Record>(&path, FORMAT, "a record of generated files").map(|record| record.files);
         path.exists().then(read).transpose()
     }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use cannbot_base::rules::gates::MERGE_CONFLICT;
-use cannbot_base::{Error, Finding, Location, Result, hash, text};
+use cannbot_base::{Error, Finding, Location, Result, text};
 use cannbot_compiler::Files;
 use git2::{FileFavor, MergeFileInput, MergeFileOptions};
 
@@ -69,27 +69,6 @@ impl Merge {
             }
         }
         Ok(merge)
-    }
-
-    /// Whether a file that is no text is to be written. It has no lines to merge, so one side wins whole.
-    pub(crate) fn replaces_binary(
-        &mut self,
-        dir: &Path,
-        file: &str,
-        old_hash: Option<&String>,
-        new: &[u8],
-        on_conflict: OnConflict,
-    ) -> bool {
-        let Ok(saved) = std::fs::read(dir.join(file)) else { return true };
-        let is_old = |bytes: &[u8]| old_hash == Some(&hash::of_parts([bytes]));
-        if is_old(&saved) || saved == new || (on_conflict == OnConflict::Generated && !is_old(new)) {
-            return true;
-        } else if !is_old(new) && on_conflict != OnConflict::Mine {
-            let message = format!("{file} was changed, and a different one is generated now");
-            self.conflicts.push(Finding::new(&MERGE_CONFLICT, message, "choose with --conflicts mine or generated"));
-        }
-        self.kept_whole.push(file.to_owned());
-        false
     }
 
     pub(crate) fn stops(&self, on_conflict: OnConflict) -> bool {

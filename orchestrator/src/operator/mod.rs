@@ -1,6 +1,7 @@
 //! An operator's folder: its sources, its saved state and its snapshots.
 
 mod bench;
+mod binaries;
 mod claim;
 mod delivery;
 mod device;

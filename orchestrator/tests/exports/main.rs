@@ -2,10 +2,15 @@
 
 mod aclnn;
 
+mod devices;
+mod edits;
+
 mod onnx;
 
 mod pypto;
 
+#[path = "../devices/stand_ins/mod.rs"]
+mod stand_ins;
 #[path = "../support/mod.rs"]
 mod support;
 
@@ -16,6 +21,9 @@ mod torch;
 mod triton;
 
 use support::{Project, Reply};
+
+const ONE_OF_EACH_FAMILY: [&str; 11] =
+    ["gelu", "add", "softmax", "layer_norm", "argmax", "cumsum", "gather", "split", "max_pool2d", "linear", "conv2d"];
 
 /// Whether to take ten operators and more through each route, and not a sample.
 fn is_thorough() -> bool {

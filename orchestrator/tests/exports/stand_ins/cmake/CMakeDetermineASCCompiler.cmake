@@ -1,0 +1,1 @@
+file(WRITE ${CMAKE_PLATFORM_INFO_DIR}/CMakeASCCompiler.cmake "set(CMAKE_ASC_COMPILER_LOADED 1)\n")
