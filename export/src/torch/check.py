@@ -35,16 +35,13 @@ def build(order: dict[str, Any]) -> Any:
     command += [f"-D_GLIBCXX_USE_CXX11_ABI={int(torch.compiled_with_cxx11_abi())}", str(folder / "csrc/ops.cpp")]
     # The system's own folders keep their place in the search.
     command += [word for path in includes for word in ("-idirafter", path)]
-    built = subprocess.run([*command, "-o", f"{package}/lib{package}.so", *libraries()], capture_output=True, text=True)
+    command += [*(f"-L{path}" for path in cpp_extension.library_paths()), "-lc10", "-ltorch_cpu"]
+    built = subprocess.run([*command, "-o", f"{package}/lib{package}.so"], capture_output=True, text=True, check=False)
     if built.returncode != 0:
         errors = [line for line in built.stderr.splitlines() if "error" in line][:SHOWN_ERRORS]
         sys.exit("\n".join(errors).replace(f"{folder}/", "") or built.stderr)
     sys.path.insert(0, "")
     return importlib.import_module(package)
-
-
-def libraries() -> list[str]:
-    return [*(f"-L{path}" for path in cpp_extension.library_paths()), "-lc10", "-ltorch_cpu"]
 
 
 def tensors_of(call: Call) -> list[Any]:

@@ -57,7 +57,8 @@ fn table_row(tensor: &TensorDecl) -> String {
         Element::Fixed(dtype) => ("FIXED".to_owned(), scalar_type(dtype)),
         variable => (variable.to_string(), "{}"),
     };
-    let mut cells = vec![format!("{:?}", tensor.name), format!("{:?}", tensor.type_text()), variable, fixed.to_owned()];
+    let type_text = if tensor.like.is_some() { "its `like`".to_owned() } else { tensor.type_text() };
+    let mut cells = vec![format!("{:?}", tensor.name), format!("{type_text:?}"), variable, fixed.to_owned()];
     cells.extend(tensor.overwrites.map(|input| format!("/*overwrites=*/{input}")));
     cells.extend(tensor.default.map(|value| format!("NEW, /*fill=*/{}", cpp_double(value))));
     cells.pop_if(|last| last == "{}");

@@ -35,6 +35,13 @@ pub(super) fn inference(spec: &Spec, signature: &Signature) -> Vec<String> {
     writer.take_inputs(signature);
     for (id, node) in spec.graph.live_nodes().filter(|(_, node)| !node.uniform && !matches!(node.op, Op::Input(_))) {
         let shape = writer.shape_of(node.op);
+        // The reshape through which an input with `like` is read would let any shape of as many elements pass.
+        if let Op::View(_, source) = node.op
+            && let Op::Input(input) = spec.graph[source].op
+            && spec.inputs[input].like.is_some()
+        {
+            writer.lines.push(format!("given.Fit({input}, {shape});"));
+        }
         writer.shapes.insert(id, shape);
     }
     writer.check_axes_of_sizes();
@@ -57,6 +64,7 @@ fn axes_of(axes: Axes, shape: &str) -> String {
     match axes {
         Axes::All => format!("AllAxes({shape})"),
         Axes::Listed(axes) => braced(axes),
+        Axes::Stretched(_) => unreachable!("only a sum has these, and it is written as `SummedTo`"),
     }
 }
 
@@ -96,7 +104,7 @@ impl Writer<'_> {
     fn output(&mut self, index: usize) -> String {
         let (spec, output) = (self.spec, &self.spec.outputs[index]);
         let has_rest = spec.reference().is_some() || spec.rest_input().is_some();
-        let rest = match spec.inputs.iter().position(|input| input.pattern.is_none()) {
+        let rest = match spec.inputs.iter().position(TensorDecl::is_free) {
             Some(open) if !has_rest => self.inputs[open].clone(),
             _ => "given.Rest()".to_owned(),
         };
@@ -203,6 +211,7 @@ impl Writer<'_> {
             Op::Arange(count) => format!("Shape(1, {}.max(0))", self.size(count)),
             Op::View(view, a) => self.viewed(view, &self.name(a)),
             Op::Concat(axis, a, b) => format!("Concatenated({}, {}, {axis})", self.name(a), self.name(b)),
+            Op::Reduce(_, Axes::Stretched(like), a) => format!("SummedTo({}, {})", self.name(a), self.name(like)),
             Op::Reduce(combine, axes, a) => {
                 let function = if matches!(combine, Combine::Max | Combine::Min) { "Extreme" } else { "Reduced" };
                 let source = self.name(a);
