@@ -1,6 +1,7 @@
 //! From an operator's IR to an Ascend C project: graph passes, a schedule, and source text.
 
 mod emit;
+mod inference;
 mod partition;
 mod passes;
 mod plan;
@@ -17,6 +18,7 @@ use cannbot_spec::Spec;
 pub use crate::emit::expression::cpp_double;
 pub use crate::emit::names::{AttrName, Signature, TensorName};
 pub use crate::emit::{cpp_type, wrap_cpp};
+pub use crate::inference::Inference;
 pub use crate::plan::{BufferPlan, Plan, StagePlan, Step, Variant};
 pub use crate::templates::Templates;
 
