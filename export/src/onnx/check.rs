@@ -30,7 +30,10 @@ pub(crate) fn check(subject: &Subject<'_>, folder: &Path) -> Result<Check> {
         }
     };
     let Some(python) = Python::with(Route::Onnx, &["onnx"], subject.cancel)? else {
-        check.lacks("onnx", format!("`pip install onnx`, or name a Python that has it in {}", Python::variable(Route::Onnx)));
+        check.lacks(
+            "onnx",
+            format!("`pip install onnx`, or name a Python that has it in {}", Python::variable(Route::Onnx)),
+        );
         return Ok(check);
     };
 
@@ -53,10 +56,15 @@ pub(crate) fn check(subject: &Subject<'_>, folder: &Path) -> Result<Check> {
     let scratch = fs::scratch_dir()?;
     fs::write(&scratch.path().join("check.py"), DRIVER)?;
     fs::write(&scratch.path().join("model.onnx"), bytes)?;
-    let ran = tool::run(python.command(scratch.path()).args(["check.py", "model.onnx", &schema.to_string()]), subject.cancel)?;
+    let ran = tool::run(
+        python.command(scratch.path()).args(["check.py", "model.onnx", &schema.to_string()]),
+        subject.cancel,
+    )?;
     if ran.succeeded {
         let version = ran.printed.lines().next_back().unwrap_or_default();
-        let passed = format!("The checker and the shape inference of onnx {version} accept {file}. ATC has not seen it or the plugin.");
+        let passed = format!(
+            "The checker and the shape inference of onnx {version} accept {file}. ATC has not seen it or the plugin."
+        );
         check.passed(Checked::Compiled, passed);
     } else {
         check.failed(format!("onnx rejects {file}:\n{}", ran.last_lines()), MEND);
@@ -80,12 +88,16 @@ fn agreement(model: &Model, plugin: &str, spec: &Spec, interface: &Interface) ->
         let theirs = theirs.get(ours.iter().position(|own| own == name)?)?;
         Shape::new(values.iter().find(|value| value.name == *theirs)?.dims()?).ok()
     };
-    let (inputs, outputs) = (model::names(&interface.inputs, &spec.inputs), model::names(&interface.outputs, &spec.outputs));
-    let given: Option<Vec<Shape>> = spec.inputs.iter().map(|own| shape(&own.name, &inputs, &node.input, &graph.input)).collect();
+    let (inputs, outputs) =
+        (model::names(&interface.inputs, &spec.inputs), model::names(&interface.outputs, &spec.outputs));
+    let given: Option<Vec<Shape>> =
+        spec.inputs.iter().map(|own| shape(&own.name, &inputs, &node.input, &graph.input)).collect();
     if let Some(given) = given {
-        let binding = spec.bind_for_timing(interface.pairings[0], &given).map_err(|error| error.message().to_owned())?;
+        let binding =
+            spec.bind_for_timing(interface.pairings[0], &given).map_err(|error| error.message().to_owned())?;
         for (output, wanted) in spec.outputs.iter().zip(&binding.outputs) {
-            if let Some(found) = shape(&output.name, &outputs, &node.output, &graph.output).filter(|own| own != wanted) {
+            if let Some(found) = shape(&output.name, &outputs, &node.output, &graph.output).filter(|own| own != wanted)
+            {
                 return Err(format!("`{}` has the shape {found}, and the spec gives {wanted}", output.name));
             }
         }

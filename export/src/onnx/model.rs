@@ -30,7 +30,8 @@ pub(super) fn of(subject: &Subject<'_>, interface: &Interface) -> Result<Model> 
     let binding = case(subject, interface)?.bind(spec)?;
     let described = |tensors: &[TensorDecl], shapes: &[Shape]| {
         let each = tensors.iter().zip(shapes);
-        each.map(|(own, shape)| ValueInfo::tensor(&own.name, own.element.resolve(binding.types), shape.dims())).collect()
+        each.map(|(own, shape)| ValueInfo::tensor(&own.name, own.element.resolve(binding.types), shape.dims()))
+            .collect()
     };
     let attributes = interface.attrs.iter().filter_map(|attr| Some(attribute(&attr.name, binding.attrs[real(attr)?])));
     let node = Node {
@@ -48,7 +49,8 @@ pub(super) fn of(subject: &Subject<'_>, interface: &Interface) -> Result<Model> 
         input: described(&spec.inputs, &binding.inputs),
         output: described(&spec.outputs, &binding.outputs),
     };
-    let sets = [("", ONNX_OPSET), (DOMAIN, VERSION)].map(|(domain, version)| OperatorSet { domain: domain.into(), version });
+    let sets =
+        [("", ONNX_OPSET), (DOMAIN, VERSION)].map(|(domain, version)| OperatorSet { domain: domain.into(), version });
     Ok(Model { ir_version: IR_VERSION, producer_name: "cannbot".into(), graph: Some(graph), opset_import: sets.into() })
 }
 

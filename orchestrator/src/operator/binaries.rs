@@ -35,7 +35,11 @@ impl Binaries {
             let clashes = is_changed && old.as_ref() != Some(&new);
             if clashes && matches!(on_conflict, OnConflict::Stop | OnConflict::Mark) {
                 let message = format!("{file} was changed, and a different one is generated now");
-                binaries.conflicts.push(Finding::new(&MERGE_CONFLICT, message, "choose with --conflicts mine or generated"));
+                binaries.conflicts.push(Finding::new(
+                    &MERGE_CONFLICT,
+                    message,
+                    "choose with --conflicts mine or generated",
+                ));
             }
             match is_changed && !(clashes && on_conflict == OnConflict::Generated) {
                 true => binaries.kept.push(file.clone()),
