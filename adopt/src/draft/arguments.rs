@@ -136,7 +136,7 @@ impl<'h, 'a> Reader<'h, 'a> {
         } else if slot.is_pointer && !is_used {
             return Some("nullptr".to_owned());
         }
-        let is_free = found.tiling.is_none() && found.setup.is_empty() && self.launch.is_none();
+        let is_free = found.tiling.is_none() && found.setup.is_empty();
         let (type_name, class) = self.struct_of(slot).filter(|_| is_free)?;
         let members = Vec::from_iter(class.members.iter().map(|&member| (Slot::of_variable(member), member)));
         found.blocks =

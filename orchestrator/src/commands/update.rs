@@ -19,6 +19,10 @@ pub(crate) struct Args {
     #[arg(long, value_name = "HOW", value_enum, default_value_t)]
     conflicts: OnConflict,
 
+    /// Also build its gradient beside it, or update the one that is there
+    #[arg(long)]
+    backward: bool,
+
     /// Show what would change, and change nothing
     #[arg(long)]
     dry_run: bool,
@@ -37,5 +41,6 @@ pub(crate) fn run(args: &Args, context: &Context) -> Result<Outcome> {
     let settings = Settings::load()?.with_model(&args.model).with_device(&args.device)?;
     let chip = args.soc.named()?;
     let update = Update { dir: &args.dir, spec: None, chip, on_conflict: args.conflicts, is_dry: args.dry_run };
-    workflow::update(update, &settings, context)
+    let carry_out = if args.backward { workflow::update_with_gradient } else { workflow::update };
+    carry_out(update, &settings, context)
 }

@@ -4,16 +4,16 @@ use cannbot_base::data::Overrides;
 use cannbot_base::{Cancel, Chip, Error, Result};
 use cannbot_compiler::{Files, Templates};
 use cannbot_export::{Route, Subject};
-use cannbot_spec::Spec;
 use cannbot_verify::suite::Suite;
 
+use super::binaries::Binaries;
 use super::{Merge, OnConflict, Operator, PRIVATE, State};
 
 /// An operator, with all that its exports are written from.
 pub(crate) struct Exporter<'a> {
     operator: &'a Operator,
     suite: &'a Suite,
-    gradient: Option<Spec>,
+    gradient: Option<(Operator, State)>,
     chip: &'a Chip,
     templates: Templates,
     cancel: &'a Cancel,
@@ -22,8 +22,9 @@ pub(crate) struct Exporter<'a> {
 impl<'a> Exporter<'a> {
     pub(crate) fn new(operator: &'a Operator, state: &'a State, chip: &'a Chip, cancel: &'a Cancel) -> Result<Self> {
         let frozen = state.frozen.as_ref().ok_or_else(|| Error::input("the spec is not frozen yet"))?;
-        let beside = operator.dir.join("..").join(format!("{}_grad", operator.spec.name()));
-        let gradient = Operator::open(&beside).ok().map(|(gradient, _)| gradient.spec);
+        let is_plain = operator.dir.file_name().is_some() && !operator.dir.is_symlink();
+        let parent = operator.dir.parent().filter(|_| is_plain).map_or_else(|| operator.dir.join(".."), Into::into);
+        let gradient = Operator::open(&parent.join(format!("{}_grad", operator.spec.name()))).ok();
         let templates = Templates::load(&Overrides::in_project(".".as_ref()))?;
         Ok(Self { operator, suite: &frozen.suite, gradient, chip, templates, cancel })
     }
@@ -33,11 +34,16 @@ impl<'a> Exporter<'a> {
             spec: &self.operator.spec,
             dir: &self.operator.dir,
             suite: self.suite,
-            gradient: self.gradient.as_ref(),
+            gradient: self.gradient.as_ref().map(|(gradient, _)| &gradient.spec),
             chip: self.chip,
             templates: &self.templates,
             cancel: self.cancel,
         }
+    }
+
+    /// The gradient's operator, if its kernel becomes part of this export.
+    pub(crate) fn gradient_in(&self, route: Route) -> Option<&(Operator, State)> {
+        self.gradient.as_ref().filter(|_| route.holds_gradient(&self.subject()))
     }
 
     /// Writes a route's files with the user's edits kept, or nothing if a conflict stops it. Gives their paths too.
@@ -49,8 +55,13 @@ impl<'a> Exporter<'a> {
         }
         let in_folder = |(file, text)| (format!("{}/{file}", route.folder()), text);
         let files: Files = route.write(&self.subject())?.into_iter().map(in_folder).collect();
-        let old = operator.read_record(&record)?.unwrap_or_default();
-        let merge = Merge::of(&operator.dir, &old, &files, |_| on_conflict)?;
+        let mut old = operator.read_record(&record)?.unwrap_or_default();
+        let binaries = route.write_binaries(&self.subject())?.into_iter();
+        let binaries = binaries.map(|(file, bytes)| (format!("{}/{file}", route.folder()), bytes)).collect();
+        let mut binaries = Binaries::of(&operator.dir, &mut old, binaries, on_conflict);
+        let mut merge = Merge::of(&operator.dir, &old, &files, |_| on_conflict)?;
+        merge.conflicts.append(&mut binaries.conflicts);
+        merge.kept_whole.append(&mut binaries.kept);
         if on_conflict == OnConflict::Stop && !merge.conflicts.is_empty() {
             return Ok((Vec::new(), merge));
         }
@@ -59,6 +70,8 @@ impl<'a> Exporter<'a> {
         }
         operator.remove_files(&merge.outdated)?;
         files.iter().try_for_each(|(file, text)| operator.write(file, merge.edited.get(file).unwrap_or(text)))?;
+        binaries.write()?;
+        let files: Files = files.into_iter().chain(binaries.recorded).collect();
         let paths = files.keys().cloned().collect();
         operator.write_record(&record, files)?;
         Ok((paths, merge))

@@ -38,6 +38,8 @@ pub(crate) struct Merge {
     /// The files that are no longer generated, and that nobody has edited.
     pub(crate) outdated: Vec<String>,
     pub(crate) conflicts: Vec<Finding>,
+    /// The files that are no text, and that stay as somebody has changed them.
+    pub(crate) kept_whole: Vec<String>,
 }
 
 impl Merge {

@@ -2,7 +2,9 @@
 
 mod adopted;
 mod bench;
+mod binaries;
 mod claim;
+mod delivery;
 mod device;
 pub(crate) mod diff;
 mod exports;
@@ -123,6 +125,11 @@ impl Operator {
 
     pub(crate) fn dir(&self) -> &Path {
         &self.dir
+    }
+
+    /// Where another operator of the same project would be.
+    pub(crate) fn beside(&self, name: &str) -> PathBuf {
+        if self.dir.file_name().is_some() { self.dir.with_file_name(name) } else { self.dir.join("..").join(name) }
     }
 
     pub(crate) fn kernel_file(&self) -> String {

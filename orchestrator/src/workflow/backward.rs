@@ -67,16 +67,25 @@ impl<'a> Pair<'a> {
             }
             _ => return Ok(forward),
         };
-        context.events.text(report::verdict_line(&forward));
-        if !left_out.is_empty() {
-            let notes = text::join(left_out.iter().map(|input| input.note.get(language)), language.pick("; ", "；"));
-            context.events.text(
-                phrase!("Note: left out of the gradient: {notes}.", "注意：以下输入没有梯度：{notes}。").get(language),
-            );
-        }
-        let names = Vec::from_iter(left_out.iter().map(|input| &input.name));
-        Ok(combined(forward, job.run()?.with("left_out", names)))
+        follow(forward, &left_out, language, context, || job.run())
     }
+}
+
+/// Goes on from the forward operator's result to its gradient's run.
+pub(super) fn follow(
+    forward: Outcome,
+    left_out: &[LeftOut],
+    language: Language,
+    context: &Context,
+    run: impl FnOnce() -> Result<Outcome>,
+) -> Result<Outcome> {
+    context.events.text(report::verdict_line(&forward));
+    if !left_out.is_empty() {
+        let notes = text::join(left_out.iter().map(|input| input.note.get(language)), language.pick("; ", "；"));
+        context.events.text(phrase!("Note: left out of the gradient: {notes}.", "注意：以下输入没有梯度：{notes}。").get(language));
+    }
+    let names = Vec::from_iter(left_out.iter().map(|input| &input.name));
+    Ok(combined(forward, run()?.with("left_out", names)))
 }
 
 fn gradient_job<'a>(

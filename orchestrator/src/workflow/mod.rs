@@ -24,4 +24,4 @@ pub(crate) use self::job::Toolkit;
 pub(crate) use self::revision::Revision;
 pub(crate) use self::prototype::{Meaning, REGISTRY, from_prototype};
 pub(crate) use self::start::{Intent, Order, Sequel, resume, start, tune};
-pub(crate) use self::update::{Update, update};
+pub(crate) use self::update::{Update, update, update_with_gradient};

@@ -61,7 +61,7 @@ impl Revision {
         let choice = |file: &String| {
             if state.plan.is_none() && own_files.contains(file) { OnConflict::Mine } else { on_conflict }
         };
-        let Merge { edited, outdated, conflicts } = Merge::of(operator.dir(), &base, &new, choice)?;
+        let Merge { edited, outdated, conflicts, .. } = Merge::of(operator.dir(), &base, &new, choice)?;
         let has_own_kernel = operator.is_adopted() || own_files.iter().any(|file| edited.contains_key(file));
 
         let fits = |case: &Case| spec.types().contains(&case.types()) && case.bind(spec).is_ok();

@@ -2,12 +2,15 @@
 
 use std::path::Path;
 
+use cannbot_base::rules::gates::MERGE_CONFLICT;
 use cannbot_base::{Chip, Error, Phrase, Result, Verdict, phrase, text};
 use cannbot_export::Route;
 use cannbot_spec::Spec;
+use cannbot_spec::gradient::{self, Gradient};
 use cannbot_spec::request::defaults_of;
 use serde_json::json;
 
+use super::backward;
 use super::revision::Revision;
 use super::start::{Intent, Order, Sequel, prepare, resume};
 use crate::commands::Context;
@@ -23,6 +26,30 @@ pub(crate) struct Update<'a> {
     pub(crate) on_conflict: OnConflict,
     /// Whether only to say what would change.
     pub(crate) is_dry: bool,
+}
+
+/// Also builds the gradient beside the operator, or updates the one that is there.
+pub(crate) fn update_with_gradient(forward: Update<'_>, settings: &Settings, context: &Context) -> Result<Outcome> {
+    let (operator, state) = Operator::open(forward.dir)?;
+    let Gradient { spec, left_out } = gradient::derive(&operator.saved_spec(&state)?)?;
+    let chip = Some(forward.chip.clone().map_or_else(|| Chip::named(&state.soc), Ok)?);
+    let (dir, on_conflict, is_dry) = (operator.beside(spec.name()), forward.on_conflict, forward.is_dry);
+    let exists = Operator::open(&dir).is_ok();
+    Operator::check_vacant(&dir, exists)?;
+    let outcome = update(forward, settings, context)?;
+    let is_stopped = outcome.findings.iter().any(|finding| finding.rule == &MERGE_CONFLICT);
+    if is_stopped || (is_dry && !exists) {
+        return Ok(outcome);
+    }
+    backward::follow(outcome, &left_out, state.brief.language, context, || {
+        if exists {
+            return update(Update { dir: &dir, spec: Some(spec), chip, on_conflict, is_dry }, settings, context);
+        }
+        let out = dir.parent().unwrap_or(&dir).to_owned();
+        let mut job = prepare(Order { chip, out, ..Order::of(Intent::Spec(Box::new(spec))) }, settings, context)?;
+        job.state.brief.language = state.brief.language;
+        job.run()
+    })
 }
 
 pub(crate) fn update(update: Update<'_>, settings: &Settings, context: &Context) -> Result<Outcome> {
@@ -93,7 +120,7 @@ fn account(operator: &Operator, state: &State, revision: &Revision, spec_diff: &
     let list = |files: Vec<&String>| Some(text::join(files, ", ")).filter(|files| !files.is_empty());
     let exports = Route::ALL.into_iter().filter(|route| operator.dir().join(route.folder()).is_dir() && !is_current);
     let exports = Some(text::join(exports, ", ")).filter(|routes| !routes.is_empty());
-    let notices: [Option<Phrase>; 6] = [
+    let notices: [Option<Phrase>; 7] = [
         is_current.then(|| phrase!("The spec and the generated files are up to date.", "规格与生成的文件均已是最新。")),
         (then != now)
             .then(|| phrase!("Made by cannbot {then}; this is {now}.", "由 cannbot {then} 生成；当前版本为 {now}。")),
@@ -101,6 +128,8 @@ fn account(operator: &Operator, state: &State, revision: &Revision, spec_diff: &
         list(kept.outdated.iter().collect()).map(|files| phrase!("No longer needed: {files}", "不再需要：{files}")),
         list(kept.files.keys().collect()).map(|files| phrase!("With your edits: {files}", "保留你的改动：{files}")),
         exports.map(|routes| phrase!("To be exported again: {routes}", "需要重新导出：{routes}")),
+        (!spec_diff.is_empty() && operator.beside(&format!("{}_grad", operator.spec.name())).is_dir())
+            .then(|| phrase!("Its gradient follows only with --backward.", "加上 --backward 才会同时更新其反向算子。")),
     ];
     let notices = notices.into_iter().flatten().chain(revision.notices());
     let changed_lines = spec_diff.lines().skip_while(|line| !line.starts_with("--- ")).map(str::to_owned);

@@ -87,6 +87,17 @@ fn new_templates_reach_a_folder_and_files_that_are_no_longer_needed_go() {
 }
 
 #[test]
+fn a_gradient_is_added_to_an_operator_and_follows_its_spec() {
+    let project = Project::new();
+    project.sources(SPEC);
+    assert_eq!(project.run(&["update", "ops/twice", "--backward"]).result()["gradient"]["verdict"], "PASS");
+    project.edit(SAVED_SPEC, "x * 2", "x * 3");
+    let reply = project.run(&["update", "ops/twice", "--backward", "--dry-run"]).expect_exit(0);
+    let change = reply.result()["gradient"]["changes"]["spec"].as_str().unwrap();
+    assert!(change.lines().any(|line| line.starts_with('+') && line.contains("grad_x") && line.contains('3')), "{change}");
+}
+
+#[test]
 fn a_spec_that_cannot_be_taken_up_changes_nothing() {
     let project = Project::new();
     project.sources(SPEC);
