@@ -14,6 +14,7 @@ use std::collections::BTreeMap;
 use cannbot_base::{Chip, Result};
 use cannbot_spec::Spec;
 
+pub use crate::emit::text;
 pub use crate::plan::{BufferPlan, Plan, StagePlan, Step, Variant};
 pub use crate::templates::Templates;
 
@@ -40,6 +41,11 @@ pub fn scaffold(spec: &Spec, chip: &Chip, templates: &Templates) -> Result<Files
     let mut files = emit::project::render(&emit::project::SCAFFOLD, spec, chip, templates)?;
     files.extend(spec.reference().map(|code| ("scripts/reference.py".to_owned(), code.to_owned())));
     Ok(files)
+}
+
+/// A primitive that the chip has no instruction for, such as `erf`, as a graph of those that it has.
+pub fn definition(name: &str, arity: usize) -> Option<cannbot_spec::ir::Graph> {
+    passes::definition(name, arity)
 }
 
 /// Writes a kernel and a tiling that fit the scaffold and compute nothing, for a developer to fill in.

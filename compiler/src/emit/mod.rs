@@ -5,7 +5,7 @@ pub(crate) mod expression;
 pub(crate) mod names;
 mod numpy;
 pub(crate) mod project;
-pub(crate) mod text;
+pub mod text;
 
 use cannbot_base::DType;
 use cannbot_spec::Element;

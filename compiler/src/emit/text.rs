@@ -3,37 +3,37 @@
 use cannbot_spec::ir::{BinaryOp, Op, UnaryOp};
 
 /// An expression that is longer gets a variable.
-pub(crate) const MAX_INLINE_LENGTH: usize = 48;
+pub const MAX_INLINE_LENGTH: usize = 48;
 
-pub(crate) const ATOM: u8 = 4;
+pub const ATOM: u8 = 4;
 
 #[derive(Debug, Clone, Default)]
-pub(crate) struct Text {
-    pub(crate) code: String,
+pub struct Text {
+    pub code: String,
     /// Higher binds more tightly.
-    pub(crate) power: u8,
+    pub power: u8,
 }
 
-pub(crate) fn atom(code: String) -> Text {
+pub fn atom(code: String) -> Text {
     Text { power: if code.starts_with('-') { ATOM - 1 } else { ATOM }, code }
 }
 
-pub(crate) fn bracketed(text: &Text, least_power: u8) -> String {
+pub fn bracketed(text: &Text, least_power: u8) -> String {
     if text.power < least_power { format!("({})", text.code) } else { text.code.clone() }
 }
 
-pub(crate) fn infix(symbol: &str, power: u8, operands: &[&Text]) -> Text {
+pub fn infix(symbol: &str, power: u8, operands: &[&Text]) -> Text {
     // Comparisons and logic are always bracketed: the two languages rank them differently.
     let left = bracketed(operands[0], power.max(1));
     Text { code: format!("{left} {symbol} {}", bracketed(operands[1], power + 1)), power }
 }
 
-pub(crate) fn call(function: &str, operands: &[&Text]) -> Text {
+pub fn call(function: &str, operands: &[&Text]) -> Text {
     atom(format!("{function}({})", cannbot_base::text::join(operands.iter().map(|text| &text.code), ", ")))
 }
 
 /// What reads the same in both languages.
-pub(crate) fn common(op: Op, operands: &[&Text]) -> Option<Text> {
+pub fn common(op: Op, operands: &[&Text]) -> Option<Text> {
     Some(match op {
         Op::Unary(UnaryOp::Neg, _) => atom(format!("-{}", bracketed(operands[0], ATOM))),
         Op::Binary(BinaryOp::Add, ..) => infix("+", 1, operands),

@@ -36,6 +36,13 @@ pub(super) fn run(source: &Graph) -> Graph {
     })
 }
 
+pub(crate) fn definition(name: &str, arity: usize) -> Option<Graph> {
+    let mut graph = Graph::default();
+    let inputs = Vec::from_iter((0..arity).map(|index| graph.push(Op::Input(index))));
+    graph.outputs = vec![EXPANSIONS.expand(&mut graph, name, &inputs)?];
+    Some(graph)
+}
+
 fn whole_power(graph: &mut Graph, base: NodeId, exponent: i32) -> NodeId {
     let (a, b) = match exponent {
         1 => return base,

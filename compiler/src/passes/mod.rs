@@ -9,6 +9,7 @@ use cannbot_base::{DType, Error, Result};
 use cannbot_spec::Element;
 use cannbot_spec::ir::{BinaryOp, Graph, Kind, NodeId, Op, UnaryOp};
 
+pub(crate) use self::expand::definition;
 pub(crate) use self::integers::{MAX_COUNT, Typing};
 pub(crate) use self::simplify::scaled;
 

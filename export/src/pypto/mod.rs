@@ -1,14 +1,216 @@
-use std::path::Path;
+//! The operator as a PyPTO kernel, with a golden in PyTorch and a test.
+//!
+//! PyPTO's operations take two to four dimensions and broadcast along one. So all tensors are laid on one `frame` of
+//! axes, which `infer` finds for any rank. The `wrapper` does that to a call's tensors, and the `kernel` loops over it.
 
-use cannbot_base::{Error, Result};
+mod arithmetic;
+mod check;
+mod frame;
+mod golden;
+mod infer;
+mod kernel;
+mod python;
+mod shapes;
+mod value;
+mod views;
+mod wrapper;
+
+use cannbot_base::text::join;
+use cannbot_base::{Chip, Error, Result};
 use cannbot_compiler::Files;
+use cannbot_spec::ir::NodeId;
+use cannbot_spec::{Element, Spec, Types};
+use serde_json::{Map, Value, json};
 
-use crate::{Check, Subject};
+pub(crate) use self::check::check;
+use self::frame::{Frame, Port};
+use self::kernel::Tensors;
+use self::python::{Signature, list, mentions};
+use self::wrapper::Wrapper;
+use crate::Subject;
 
-pub(crate) fn write(_: &Subject<'_>) -> Result<Files> {
-    Err(Error::input("the export `pypto` is not built yet"))
+/// Each template, and its file with `*` for the operator's name.
+const FILES: [(&str, &str); 7] = [
+    ("impl.py", "*_impl.py"),
+    ("golden.py", "*_golden.py"),
+    ("test.py", "test_*.py"),
+    ("verifier.py", "verifier.py"),
+    ("README.md", "README.md"),
+    ("build.sh", "build.sh"),
+    ("run.sh", "run.sh"),
+];
+
+/// What the templates define or import only for the code that names it.
+const OPTIONAL: &str = "Optional along block_length cast check_countable check_cube check_tensor full_like lifted \
+    lookup np math positions running_sum saturated share swapped take to_int32 widened";
+
+/// The float32 tiles that must fit the Unified Buffer together: the operands of an operation, twice over.
+const LIVE_TILES: u64 = 8;
+
+/// What the route cannot express.
+struct Refusal {
+    culprit: std::result::Result<NodeId, String>,
+    /// It goes on from "it".
+    reason: &'static str,
 }
 
-pub(crate) fn check(_: &Subject<'_>, _: &Path) -> Result<Check> {
-    Ok(Check::default())
+impl Refusal {
+    fn at(node: NodeId, reason: &'static str) -> Self {
+        Self { culprit: Ok(node), reason }
+    }
+
+    fn of(name: &str, reason: &'static str) -> Self {
+        Self { culprit: Err(name.to_owned()), reason }
+    }
+
+    /// Names the function that a node came from, or else its statement.
+    fn into_error(self, spec: &Spec) -> Error {
+        let culprit = self.culprit.map_or_else(std::convert::identity, |node| {
+            let origin = &spec.graph[node].origin;
+            let statement = spec.graph.assignments.get(origin.statement).map(|own| own.text.as_str());
+            origin.function.as_deref().or(statement).unwrap_or(spec.name()).to_owned()
+        });
+        refusal(&format!("`{culprit}`: it {}", self.reason))
+    }
+}
+
+fn refusal(what: &str) -> Error {
+    Error::input(format!("the export `pypto` cannot express {what}"))
+        .with_help("the exports `torch` and `aclnn` deliver the Ascend C kernel, whatever it computes")
+}
+
+/// The dtypes that share one kernel.
+struct Variant {
+    types: Vec<Types>,
+    lines: Vec<String>,
+}
+
+pub(crate) fn write(subject: &Subject<'_>) -> Result<Files> {
+    let spec = subject.spec;
+    if spec.reference().is_some() {
+        return Err(Refusal::of(spec.name(), "has no formula").into_error(spec));
+    }
+    let frame = Frame::of(spec).map_err(|refusal| refusal.into_error(spec))?;
+    let fields = fields(spec, &frame, subject.chip)?;
+    let render = |(template, file): (&str, &str)| {
+        Ok((file.replace('*', spec.name()), subject.templates.render(&format!("export/pypto/{template}"), &fields)?))
+    };
+    FILES.into_iter().map(render).collect()
+}
+
+fn fields(spec: &Spec, frame: &Frame, chip: &Chip) -> Result<Value> {
+    let signature = Signature::of(spec);
+    let wrapper = Wrapper::new(spec, frame, &signature);
+    let tensors = tensors(spec, frame, &signature, &wrapper);
+    let (mut variants, mut refused): (Vec<Variant>, Vec<_>) = Default::default();
+    for types in spec.types() {
+        match kernel::body(spec, frame, &wrapper, &tensors, types) {
+            Ok(lines) => match variants.iter_mut().find(|variant| variant.lines == lines) {
+                Some(variant) => variant.types.push(types),
+                None => variants.push(Variant { types: vec![types], lines }),
+            },
+            Err(reason) => refused.push((types, reason)),
+        }
+    }
+    if variants.is_empty() {
+        return Err(refusal(&format!(
+            "`{}` in {}: {}",
+            spec.name(),
+            label(spec, refused[0].0, " with "),
+            refused[0].1
+        )));
+    }
+    let written = Vec::from_iter(variants.iter().flat_map(|variant| variant.types.iter().copied()));
+    let all_lines = || variants.iter().flat_map(|variant| &variant.lines);
+    let scalars = Vec::from_iter(wrapper.scalars.iter().filter(|(name, _)| mentions(all_lines(), name)).cloned());
+
+    let annotated = |(port, name): (&Port, &String)| {
+        let axis = |axis| if port.is_looped && frame.looped == Some(axis) { "pypto.DYNAMIC" } else { "pypto.STATIC" };
+        format!("{name}: pypto.Tensor({})", list((0..frame.rank).map(axis)))
+    };
+    let ports = frame.loads.values().chain(frame.stores.iter().map(|(_, port)| port));
+    let parameters = ports.zip(tensors.loads.iter().chain(&tensors.stores)).map(annotated);
+    let parameters = Vec::from_iter(parameters.chain(scalars.iter().map(|(name, kind)| format!("{name}: {kind}"))));
+    let kernels = variants.iter().enumerate().map(|(at, Variant { types, lines })| {
+        let suffix = if at == 0 { String::new() } else { format!("_{}", label(spec, types[0], "_")) };
+        let keys = Vec::from_iter(types.iter().map(|&types| signature.key(spec, Some(types))));
+        json!({"name": format!("{}{suffix}_kernel", spec.name()), "keys": keys, "lines": lines})
+    });
+
+    let (mut code, mut definitions) = (Vec::from_iter(all_lines().cloned()), Vec::new());
+    for (name, arity) in arithmetic::DEFINED {
+        if mentions(&code, &format!("{name}_f32")) {
+            let (parameters, lines) = arithmetic::definition(name, arity);
+            definitions.push(json!({"name": name, "parameters": parameters, "lines": lines}));
+            code.extend(lines);
+        }
+    }
+    let (wrapper, golden) = (wrapper.finish(&scalars), golden::body(spec, &signature, &written));
+    let needs = |parts: &[&[String]]| -> Map<String, Value> {
+        let is_needed = |name| mentions(parts.iter().copied().flatten(), name);
+        OPTIONAL.split_whitespace().map(|name| (name.to_owned(), is_needed(name).into())).collect()
+    };
+    let dtype_options =
+        signature.dtypes.iter().map(|(variable, name)| json!({"name": name, "variable": variable.to_string()}));
+    let refused = refused.iter().map(|&(types, reason)| {
+        json!({"key": signature.key(spec, Some(types)), "label": label(spec, types, " with "), "reason": reason})
+    });
+    Ok(json!({
+        "name": spec.name(),
+        "chip": chip.name,
+        "formula": Vec::from_iter(spec.formula()),
+        "signature": signature.parameters,
+        "returns": match spec.outputs.len() {
+            1 => "torch.Tensor".to_owned(),
+            count => format!("tuple{}", list(vec!["torch.Tensor"; count])),
+        },
+        "call": join(signature.inputs.iter(), ", "),
+        "results": join(spec.outputs.iter().map(|output| &output.name), ", "),
+        "key": signature.key(spec, None),
+        "dtypes": Vec::from_iter(written.iter().map(|&types| label(spec, types, " with "))),
+        "dtype_options": Vec::from_iter(dtype_options),
+        "refused": Vec::from_iter(refused),
+        "kernels": Vec::from_iter(kernels),
+        "parameters": parameters,
+        "stores": tensors.stores,
+        "definitions": definitions,
+        "wrapper": wrapper,
+        "golden": golden,
+        "needs": needs(&[&code, &wrapper, &signature.parameters]),
+        "golden_needs": needs(&[&golden, &signature.parameters]),
+        "is_looped": frame.looped.is_some(),
+        "tiles": tiles(chip),
+        "max_count": value::MAX_COUNT as u64,
+    }))
+}
+
+fn label(spec: &Spec, types: Types, separator: &str) -> String {
+    let variables = [Element::Generic, Element::Second].map(|variable| variable.resolve(types));
+    join(&variables[..if spec.second_dtypes.is_empty() { 1 } else { 2 }], separator)
+}
+
+/// An input keeps its name the first time that the kernel takes it.
+fn tensors(spec: &Spec, frame: &Frame, signature: &Signature, wrapper: &Wrapper<'_>) -> Tensors {
+    let (mut body, mut loads) = (wrapper.body.beside(), Vec::new());
+    for port in frame.loads.values() {
+        let own = &signature.inputs[port.tensor];
+        loads.push(if loads.contains(own) { body.name(own) } else { own.clone() });
+    }
+    let stores = spec.outputs.iter().map(|output| body.name(&format!("{}_out", output.name))).collect();
+    Tensors { loads, stores, body }
+}
+
+/// Powers of two that fit the chip's buffers with float32, each Cube buffer twice over.
+fn tiles(chip: &Chip) -> Value {
+    const FLOAT_BYTES: u64 = 4;
+    let most = |bytes: u64, copies: u64| 1u64 << (bytes / FLOAT_BYTES / copies).ilog2();
+    let core = &chip.core;
+    let side = 1u64 << (most(core.l0c_kib * 1024, 2).ilog2() / 2);
+    json!({
+        "elements": most(chip.usable_ub_bytes(), LIVE_TILES),
+        "whole_row": most(chip.usable_ub_bytes(), LIVE_TILES / 2),
+        "side": side,
+        "l0_depth": most(core.l0a_kib.min(core.l0b_kib) * 1024, 2 * side),
+        "l1_depth": most(core.l1_kib * 1024, 4 * side),
+    })
 }

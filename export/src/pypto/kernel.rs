@@ -1,0 +1,370 @@
+//! The body of a kernel, for one meaning of `T` and `U`.
+
+use std::collections::{BTreeSet, HashMap};
+
+use cannbot_base::DType;
+use cannbot_compiler::text::{ATOM, atom, bracketed};
+use cannbot_spec::ir::{Combine, Kind, NodeId, Op, View};
+use cannbot_spec::{Element, Spec, Types};
+
+use super::arithmetic::{Arithmetic, Written};
+use super::frame::{Extents, Frame, Port, Reading};
+use super::python::{Body, list, tuple};
+use super::value::{Bounds, FLOAT, INT32, MAX_COUNT, Value};
+use super::wrapper::Wrapper;
+
+/// The names of a kernel's tensors, in the order of the frame's loads and stores.
+pub(super) struct Tensors {
+    pub(super) loads: Vec<String>,
+    pub(super) stores: Vec<String>,
+    /// With these names taken.
+    pub(super) body: Body,
+}
+
+struct Kernel<'a> {
+    spec: &'a Spec,
+    frame: &'a Frame,
+    wrapper: &'a Wrapper<'a>,
+    tensors: &'a Tensors,
+    arithmetic: Arithmetic<'a>,
+    values: HashMap<NodeId, Value>,
+    /// The statements that set the tiles, and refuse sizes that they cannot take.
+    setup: Vec<String>,
+}
+
+pub(super) fn body(
+    spec: &Spec,
+    frame: &Frame,
+    wrapper: &Wrapper<'_>,
+    tensors: &Tensors,
+    types: Types,
+) -> Written<Vec<String>> {
+    let loaded = frame.loads.values().map(|port| spec.inputs[port.tensor].element).zip(&tensors.loads);
+    let elements = Vec::from_iter(loaded.chain(spec.outputs.iter().map(|output| output.element).zip(&tensors.stores)));
+    let samples = [Element::Generic, Element::Second]
+        .map(|variable| elements.iter().find(|(own, _)| *own == variable).map(|&(_, name)| name.clone()));
+    let (graph, kinds, body) = (&spec.graph, spec.kinds(types), tensors.body.beside());
+    let arithmetic = Arithmetic { graph, types, kinds, body, samples, floats: HashMap::new() };
+    let mut kernel = Kernel { spec, frame, wrapper, tensors, arithmetic, values: HashMap::new(), setup: Vec::new() };
+    let mut uses = vec![0; graph.len()];
+    let stored = frame.stores.iter().map(|&(id, _)| id);
+    frame.nodes.iter().flat_map(|&id| graph[id].op.sources()).chain(stored).for_each(|id| uses[id.index()] += 1);
+    for &id in &frame.nodes {
+        let value = kernel.node(id)?;
+        let value = kernel.arithmetic.settle(id, uses[id.index()], value);
+        kernel.values.insert(id, value);
+    }
+    for ((id, port), name) in frame.stores.iter().zip(&tensors.stores) {
+        kernel.store(*id, port, name)?;
+    }
+    Ok(kernel.framed())
+}
+
+/// Whether `pypto.transpose` and `pypto.gather` take it.
+fn is_movable(dtype: DType) -> bool {
+    matches!(dtype.bytes(), 2 | 4)
+}
+
+impl Kernel<'_> {
+    /// Puts the tiles and the loop around the statements.
+    fn framed(self) -> Vec<String> {
+        let frame = self.frame;
+        let stored = frame.stores.iter().map(|&(id, _)| id);
+        let all = Vec::from_iter(frame.nodes.iter().copied().chain(stored).map(|id| frame.extents(id)));
+        let extents = list((0..frame.rank).map(|axis| {
+            let sizes = all.iter().filter(|own| !own[axis].is_empty()).map(|own| self.wrapper.extent(&own[axis]));
+            match Vec::from_iter(BTreeSet::from_iter(sizes))[..] {
+                _ if frame.looped == Some(axis) => "None".to_owned(),
+                [] => "1".to_owned(),
+                [only] => only.to_owned(),
+                ref sizes => tuple(sizes),
+            }
+        }));
+        let gathered = frame.readings.iter().filter(|&(_, &reading)| reading == Reading::Gather);
+        let whole = BTreeSet::from_iter(gathered.flat_map(|(&id, _)| frame.worked(id)));
+        let whole = if whole.is_empty() { String::new() } else { format!(", whole={}", tuple(whole)) };
+        let has_products = frame.nodes.iter().any(|&id| matches!(self.spec.graph[id].op, Op::Matmul(..)));
+        let mut lines = self.setup;
+        lines.extend([format!("tile = vector_tile({extents}{whole})"), "pypto.set_vec_tile_shapes(*tile)".to_owned()]);
+        lines.extend(has_products.then(|| "pypto.set_cube_tile_shapes(*CUBE_TILE)".to_owned()));
+        let Some(axis) = frame.looped else { return [lines, self.arithmetic.body.lines].concat() };
+        let rows = format!("{}.shape[{axis}]", self.tensors.stores[0]);
+        lines.extend([
+            if has_products {
+                "block = CUBE_ROWS".to_owned()
+            } else {
+                format!("block = block_length(tile, {extents})")
+            },
+            format!("for start in pypto.loop(0, {rows}, block, name=\"blocks\"):"),
+            format!("    valid = ({rows} - start).min(block)"),
+        ]);
+        lines.extend(self.arithmetic.body.lines.iter().map(|line| format!("    {line}")));
+        lines
+    }
+
+    fn require(&mut self, line: String) {
+        if !self.setup.contains(&line) {
+            self.setup.push(line);
+        }
+    }
+
+    /// `along_loop` stands for the axis of the loop.
+    fn shape(&self, extents: &Extents, along_loop: &str) -> String {
+        list(extents.iter().enumerate().map(|(axis, sizes)| {
+            match self.frame.looped == Some(axis) && !sizes.is_empty() {
+                true => along_loop,
+                false => self.wrapper.extent(sizes),
+            }
+        }))
+    }
+
+    /// The last argument of an operation that makes a shape: the last block is not full.
+    fn valid(&self, extents: &Extents) -> String {
+        match self.frame.looped.is_some_and(|axis| !extents[axis].is_empty()) {
+            true => format!(", valid_shape={}", self.shape(extents, "valid")),
+            false => String::new(),
+        }
+    }
+
+    fn offsets(&self, axis: Option<usize>, offset: &str) -> String {
+        list((0..self.frame.rank).map(|own| if Some(own) == axis { offset } else { "0" }))
+    }
+
+    fn operand(&self, id: NodeId) -> Value {
+        let graph = &self.spec.graph;
+        match (self.values.get(&id), graph.literal(id), self.arithmetic.kinds[id.index()]) {
+            (Some(value), ..) => value.clone(),
+            (_, Some(literal), _) => Value::literal(literal),
+            (_, _, kind) => {
+                let bounds = match (kind, graph[id].op) {
+                    (Kind::Real, _) => Bounds::ANY,
+                    (_, Op::Dim(_) | Op::Size(..)) => Bounds(0.0, MAX_COUNT),
+                    _ => Bounds(1.0 - MAX_COUNT, MAX_COUNT - 1.0),
+                };
+                Value { text: self.wrapper.scalar(id), held: None, bounds }
+            }
+        }
+    }
+
+    /// A node as a tensor with these extents, but for `spare` axes along which the next operation can broadcast it.
+    fn spread(&mut self, id: NodeId, to: &Extents, spare: usize) -> Value {
+        let mut value = self.operand(id);
+        if value.is_scalar() {
+            let (shape, valid) = (self.shape(to, "block"), self.valid(to));
+            let code = format!("pypto.full({shape}, {}, pypto.DT_FP32{valid})", value.as_float().code);
+            return Value::new(atom(code), FLOAT).within(value.bounds);
+        }
+        let mut own = self.frame.extents(id);
+        let lacking = Vec::from_iter((0..own.len()).rev().filter(|&axis| own[axis].is_empty() && !to[axis].is_empty()));
+        for &axis in &lacking[..lacking.len().saturating_sub(spare)] {
+            own[axis].clone_from(&to[axis]);
+            value = self.arithmetic.held_as(&value, |dtype| dtype != DType::Int64);
+            let (shape, valid) = (self.shape(&own, "block"), self.valid(&own));
+            value = value.moved(format!("pypto.expand_clone({}, {shape}{valid})", value.text.code));
+            value = self.arithmetic.named("spread", value);
+        }
+        value
+    }
+
+    fn tensor(&mut self, id: NodeId) -> Value {
+        self.spread(id, &self.frame.extents(id), 0)
+    }
+
+    /// The input that a node reads, as it lies in memory.
+    fn load(&mut self, id: NodeId) -> Value {
+        let (at, port) = self
+            .frame
+            .loads
+            .iter()
+            .enumerate()
+            .find_map(|(at, (own, port))| (*own == id).then_some((at, port)))
+            .expect("it is a load");
+        let (name, element) = (&self.tensors.loads[at], self.spec.inputs[port.tensor].element);
+        let mut text = atom(name.clone());
+        if port.is_looped {
+            let (shape, offsets) = (self.shape(&port.extents, "block"), self.offsets(self.frame.looped, "start"));
+            let view = format!("pypto.view({name}, {shape}, {offsets}{})", self.valid(&port.extents));
+            text = self.arithmetic.body.assign(&format!("{name}_block"), &view);
+        }
+        Value::new(text, element).within(Bounds::of(element.resolve(self.arithmetic.types)))
+    }
+
+    fn swapped(&mut self, value: Value, swap: Option<[usize; 2]>) -> Value {
+        let Some([a, b]) = swap else { return value };
+        let value = self.arithmetic.held_as(&value, is_movable);
+        value.moved(format!("swapped({}, {a}, {b})", value.text.code))
+    }
+
+    fn store(&mut self, id: NodeId, port: &Port, name: &str) -> Written<()> {
+        let (element, value) = (self.spec.outputs[port.tensor].element, self.tensor(id));
+        let value = self.swapped(value, port.swap);
+        let value = self.arithmetic.cast(&value, self.arithmetic.kinds[id.index()], element)?;
+        let value = self.arithmetic.stored(&value, element)?;
+        let offsets = self.offsets(self.frame.looped, "start");
+        self.arithmetic.body.lines.push(format!("pypto.assemble({}, {offsets}, {name})", value.text.code));
+        Ok(())
+    }
+
+    fn node(&mut self, id: NodeId) -> Written<Value> {
+        let (frame, op, extents) = (self.frame, self.spec.graph[id].op, self.frame.extents(id));
+        let axis = frame.worked(id).first().copied();
+        Ok(match (op, axis) {
+            (Op::Matmul(a, _), _) => self.product(id, a)?,
+            (Op::Gather { source, index, .. }, Some(axis)) => self.gathered(id, source, index, axis)?,
+            _ if frame.loads.contains_key(&id) => {
+                let value = self.load(id);
+                self.swapped(value, frame.loads[&id].swap)
+            }
+            (Op::Arange(_), Some(axis)) => self.positions(&extents, axis),
+            (Op::Arange(_), None) => self.positions(&extents, frame.rank - 1),
+            (Op::View(View::Broadcast(_), a), _) => self.spread(a, &extents, 0),
+            (Op::View(View::Slice { start, .. }, a), Some(axis)) => {
+                let (source, length) = (self.tensor(a), self.wrapper.extent(&frame.extents(a)[axis]));
+                let first = match start.map(|start| (self.spec.graph.literal(start), self.wrapper.scalar(start))) {
+                    None => "0".to_owned(),
+                    Some((Some(literal), _)) if literal >= 0.0 => literal.to_string(),
+                    Some((_, start)) => format!("range({length})[{}:].start", start.code),
+                };
+                let (shape, offsets) = (self.shape(&extents, "block"), self.offsets(Some(axis), &first));
+                source.moved(format!("pypto.view({}, {shape}, {offsets}{})", source.text.code, self.valid(&extents)))
+            }
+            (Op::View(_, a) | Op::Scan(_, _, a) | Op::Reduce(_, _, a), None) => self.tensor(a),
+            (Op::Concat(_, a, b), Some(axis)) => {
+                let mut parts = [a, b].map(|part| self.tensor(part));
+                let takes = |dtype| is_movable(dtype) || dtype == DType::Int8;
+                if parts[0].held != parts[1].held || !self.arithmetic.held(&parts[0]).is_some_and(takes) {
+                    parts = parts.map(|part| self.arithmetic.float(&part));
+                }
+                let code = format!("pypto.concat({}, {axis})", list(parts.iter().map(|part| &part.text.code)));
+                parts[0].moved(code).within(parts[0].bounds.or(parts[1].bounds))
+            }
+            (Op::Reduce(combine, _, a), _) => {
+                let function = ["sum", "prod", "amax", "amin"][combine as usize];
+                let mut value = self.combined(id, combine, a)?;
+                for axis in frame.worked(id).into_iter().rev() {
+                    value = value.moved(format!("pypto.{function}({}, {axis}, keepdim=True)", value.text.code));
+                }
+                value
+            }
+            (Op::Scan(combine, _, a), Some(axis)) => {
+                let value = self.combined(id, combine, a)?;
+                value.moved(format!("running_sum({}, {axis})", value.text.code))
+            }
+            _ => {
+                // An operation on numbers alone, such as a cast, needs them as tensors.
+                let has_tensor = op.operands().iter().any(|operand| self.values.contains_key(operand));
+                let operand = |own| {
+                    if self.spec.graph[own].uniform && has_tensor {
+                        self.operand(own)
+                    } else {
+                        self.spread(own, &extents, 1)
+                    }
+                };
+                let operands = op.operands().into_iter().map(operand).collect();
+                self.arithmetic.element_wise(id, operands)?
+            }
+        })
+    }
+
+    /// The operand of a reduction or a scan, with the bounds of the result.
+    fn combined(&mut self, id: NodeId, combine: Combine, operand: NodeId) -> Written<Value> {
+        let value = self.tensor(operand);
+        let value = self.arithmetic.float(&value);
+        if !self.arithmetic.kinds[id.index()].is_integer() || matches!(combine, Combine::Max | Combine::Min) {
+            return Ok(value);
+        } else if combine == Combine::Product || !value.bounds.is_exact() {
+            return Err("PyPTO reduces only float32, which does not hold these integers");
+        }
+        let extents = self.frame.extents(operand);
+        let counts = Vec::from_iter(self.frame.worked(id).into_iter().map(|axis| self.wrapper.extent(&extents[axis])));
+        self.require(format!("check_countable({})", counts.join(" * ")));
+        let bounds = value.bounds.combined(Bounds(1.0, MAX_COUNT), |each, count| each * count);
+        Ok(value.within(bounds))
+    }
+
+    fn positions(&mut self, extents: &Extents, axis: usize) -> Value {
+        let length = self.wrapper.extent(&extents[axis]);
+        self.require(format!("check_countable({length})"));
+        let shape = list((0..extents.len()).map(|own| if own == axis { length } else { "1" }));
+        let value = Value::new(atom(format!("positions({shape})")), FLOAT).within(Bounds(0.0, MAX_COUNT - 1.0));
+        self.arithmetic.named("places", value)
+    }
+
+    fn product(&mut self, id: NodeId, left: NodeId) -> Written<Value> {
+        let (port, types) = (&self.frame.loads[&id], self.arithmetic.types);
+        let dtype = self.spec.cube_dtype(id, types).ok_or("the Cube multiplies no integers but int8")?;
+        let mut factors = [self.tensor(left), self.load(id)];
+        let mut options = if port.swap.is_some() { ", b_trans=True" } else { "" }.to_owned();
+        // The Cube transposes an input by itself.
+        let last_two = format!(", {}, {})", self.frame.rank - 2, self.frame.rank - 1);
+        let unswapped = factors[0].text.code.strip_prefix("swapped(").and_then(|code| code.strip_suffix(&last_two));
+        if let Some(code) = unswapped.map(str::to_owned) {
+            factors[0] = factors[0].moved(code);
+            options.insert_str(0, ", a_trans=True");
+        }
+        let is_stored = |held: &Element| held.resolve(types) == dtype;
+        let taken =
+            factors.iter().rev().filter_map(|factor| factor.held).find(is_stored).unwrap_or(Element::Fixed(dtype));
+        let [a, b] = factors.map(|factor| self.arithmetic.stored(&factor, taken));
+        let sum = if dtype == DType::Int8 { INT32 } else { FLOAT };
+        let sizes =
+            self.frame.extents(left).into_iter().rev().take(1).chain(port.extents.iter().rev().take(2).cloned());
+        let sizes = BTreeSet::from_iter(sizes.map(|sizes| self.wrapper.extent(&sizes)));
+        self.require(format!("check_cube({})", Vec::from_iter(sizes).join(", ")));
+        let code = format!("pypto.matmul({}, {}, {}{options})", a?.text.code, b?.text.code, self.arithmetic.dtype(sum));
+        Ok(self.arithmetic.named("product", Value::new(atom(code), sum).within(Bounds::of(sum.resolve(types)))))
+    }
+
+    fn gathered(&mut self, id: NodeId, source: NodeId, index: NodeId, axis: usize) -> Written<Value> {
+        let (frame, reading, extents) = (self.frame, self.frame.readings[&id], self.frame.extents(id));
+        let mut row = extents.clone();
+        row[axis] =
+            frame.loads.get(&id).map_or_else(|| frame.extents(source), |port| port.extents.clone()).swap_remove(axis);
+        let length = self.wrapper.extent(&row[axis]);
+        self.require(format!("check_countable({length})"));
+
+        let given = if reading == Reading::Lookup { self.tensor(index) } else { self.spread(index, &extents, 0) };
+        let given = self.arithmetic.float(&given);
+        let mut at = self.arithmetic.named("index", given).text;
+        if self.operand(index).bounds.0 < 0.0 {
+            at = self
+                .arithmetic
+                .body
+                .assign("place", &format!("pypto.where(pypto.lt({0}, 0.0), {0} + {length}, {0})", at.code));
+        }
+        let whole = format!("pypto.cast({}, pypto.DT_INT32)", at.code);
+        Ok(match reading {
+            Reading::Lookup => {
+                let table = self.load(id);
+                let table = self.arithmetic.held_as(&table, |dtype| is_movable(dtype) || dtype == DType::Int8);
+                table.moved(format!("lookup({}, {axis}, {whole})", table.text.code))
+            }
+            Reading::Gather => {
+                let source = self.spread(source, &row, 0);
+                let source = self.arithmetic.held_as(&source, is_movable);
+                source.moved(format!("pypto.gather({}, {axis}, {whole})", source.text.code))
+            }
+            // `pypto.gather` needs the whole row in the Unified Buffer, which a vocabulary does not fit.
+            Reading::Pick => {
+                let source = self.spread(source, &row, 0);
+                let source = self.arithmetic.float(&source);
+                let mut places = self.positions(&row, axis);
+                let mut own = vec![Vec::new(); row.len()];
+                own[axis].clone_from(&row[axis]);
+                for other in (0..row.len()).filter(|&other| other != axis && !row[other].is_empty()).skip(1) {
+                    own[other].clone_from(&row[other]);
+                    let (shape, valid) = (self.shape(&own, "block"), self.valid(&own));
+                    places = places.moved(format!("pypto.expand_clone({}, {shape}{valid})", places.text.code));
+                }
+                let chosen = format!(
+                    "pypto.where(pypto.eq({}, {}), {}, 0.0)",
+                    places.text.code,
+                    bracketed(&at, ATOM),
+                    source.text.code
+                );
+                let chosen = self.arithmetic.body.assign("chosen", &chosen);
+                source.moved(format!("pypto.sum({}, {axis}, keepdim=True)", chosen.code))
+            }
+        })
+    }
+}
