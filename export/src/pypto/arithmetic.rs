@@ -30,12 +30,13 @@ pub(super) struct Arithmetic<'a> {
 }
 
 /// The primitives that PyPTO lacks, or has only in a form that cancels. Each gets a function from its definition.
-pub(super) const DEFINED: [(&str, usize); 8] = [
+pub(super) const DEFINED: [(&str, usize); 9] = [
     ("atan", 1),
     ("erf", 1),
     ("erfc", 1),
     ("expm1", 1),
     ("floor_divide", 2),
+    ("log1p", 1),
     ("remainder", 2),
     ("sign", 1),
     ("tanh", 1),
@@ -59,7 +60,10 @@ impl Arithmetic<'_> {
                 self.compare(function, &operands, are_integers)
             }
             Op::Logic(..) | Op::Not(_) => Ok(self.logic(op, &operands)),
-            Op::Select(..) => Ok(self.select(&operands)),
+            Op::Select(..) => match (kind, self.select(&operands)) {
+                (Kind::Integer(dtype), chosen) if !chosen.bounds.lies_in(Bounds::of(dtype)) => Err(WIDE_ARITHMETIC),
+                (_, chosen) => Ok(chosen),
+            },
             _ => match kind {
                 Kind::Integer(dtype) => self.integer(op, dtype, &operands),
                 _ => Ok(self.real(op, &operands)),
@@ -74,6 +78,9 @@ impl Arithmetic<'_> {
             Op::Binary(function, ..) => (function.name(), format!("{}_f32", function.name())),
             _ => unreachable!("{op:?} is no arithmetic"),
         };
+        if let Some(root) = python::rsqrt(self.graph, op, &operands[operands.len() - 1].text, "pypto") {
+            return Value::new(root, FLOAT);
+        }
         let is_defined = DEFINED.iter().any(|&(own, _)| own == name);
         if let Op::Binary(function, ..) = op {
             let is_finite = |value: &Value| value.bounds.literal().is_none_or(f64::is_finite);
@@ -81,9 +88,7 @@ impl Arithmetic<'_> {
             let (scalar, tensor) = if is_left { (0, 1) } else { (1, 0) };
             match function {
                 _ if !operands[scalar].is_scalar() => {}
-                BinaryOp::Max | BinaryOp::Min if is_left => operands.reverse(),
-                BinaryOp::Max | BinaryOp::Min => {}
-                BinaryOp::Add | BinaryOp::Mul if is_left && is_finite(&operands[0]) => operands.reverse(),
+                _ if function.commutes() && is_left && is_finite(&operands[0]) => operands.reverse(),
                 // PyPTO's own `c - x` is `-(x - c)`, whose zero has the wrong sign.
                 BinaryOp::Sub if is_left && is_finite(&operands[0]) => {
                     let negated = self.real(Op::Unary(UnaryOp::Neg, op.operands()[1]), &operands[1..]);
@@ -150,6 +155,19 @@ impl Arithmetic<'_> {
             // With one exact side, the rounding of the other cannot change the answer.
             return Err("PyPTO compares no integers, and these do not fit float32");
         }
+        // The verifier takes an infinite number for the largest float32, so the comparison is made with that.
+        if let Some(infinity) = b.bounds.literal().filter(|literal| b.is_scalar() && literal.is_infinite()) {
+            let (a, largest) = (self.float(a), Value::literal(f64::from(f32::MAX).copysign(infinity)));
+            let seen = |function: CompareOp| if infinity > 0.0 { function } else { function.mirrored() };
+            return match seen(function) {
+                CompareOp::Lt => self.compare(seen(CompareOp::Le), &[a, largest], false),
+                CompareOp::Eq | CompareOp::Ge => self.compare(seen(CompareOp::Gt), &[a, largest], false),
+                _ => {
+                    let a = self.named("term", a);
+                    self.compare(function, &[a.clone(), self.filled(&a, b)], false)
+                }
+            };
+        }
         let name = ["lt", "le", "gt", "ge", "eq", "ne"][function as usize];
         let (a, b) = (self.float(a), self.float(b));
         Ok(Value::condition(call(&format!("pypto.{name}"), &[&a.text, &b.as_float()])))
@@ -173,7 +191,10 @@ impl Arithmetic<'_> {
         if is_literal(a, 1.0) && is_literal(b, 0.0) {
             return condition;
         }
-        let [then, otherwise] = [a, b].map(|own| self.float(own).as_float());
+        let is_infinite = |value: &Value| value.is_scalar() && value.bounds.literal().is_some_and(f64::is_infinite);
+        let condition = if is_infinite(a) || is_infinite(b) { self.named("holds", condition) } else { condition };
+        let [then, otherwise] =
+            [a, b].map(|own| if is_infinite(own) { self.filled(&condition, own) } else { self.float(own) }.as_float());
         Value::new(call("pypto.where", &[&condition.text, &then, &otherwise]), FLOAT).within(a.bounds.or(b.bounds))
     }
 

@@ -182,6 +182,9 @@ impl Golden<'_> {
 
     fn element_wise(&self, op: Op, operands: &[&Text]) -> Text {
         let graph = &self.spec.graph;
+        if let Some(root) = python::rsqrt(graph, op, operands[operands.len() - 1], "torch") {
+            return root;
+        }
         match op {
             Op::Unary(UnaryOp::Sign, a) => atom(format!("torch.where({0}.isnan(), {0}, {0}.sign())", self.tensor(a))),
             Op::Binary(function @ (BinaryOp::Max | BinaryOp::Min), a, b) if graph[a].uniform || graph[b].uniform => {

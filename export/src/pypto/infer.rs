@@ -37,6 +37,16 @@ pub(super) struct Inference<'a> {
 }
 
 pub(super) fn shapes(spec: &Spec) -> Result<Shapes, Refusal> {
+    for (id, node) in spec.graph.live_nodes() {
+        let reason = match node.op {
+            Op::Scan(combine, ..) if combine != ir::Combine::Sum => "is a scan, of which PyPTO has only the sum",
+            Op::Scatter { .. } => "writes by index",
+            Op::Window(..) => "pools",
+            Op::Conv { .. } => "is a convolution",
+            _ => continue,
+        };
+        return Err(Refusal::at(id, reason));
+    }
     // By the input that has the group, or `None` for the types' `...`.
     let mut peeled: BTreeMap<Option<usize>, Peeled> = BTreeMap::new();
     loop {
@@ -202,7 +212,7 @@ impl Inference<'_> {
                 }
                 Ok(shape)
             }
-            Op::Scan(ir::Combine::Sum, axis, a) => {
+            Op::Scan(_, axis, a) => {
                 let shape = of(a);
                 self.along(&shape[place(&shape, axis, 0)?]).map(|_| shape)
             }
@@ -215,10 +225,6 @@ impl Inference<'_> {
                 self.broadcast(&source, &index, true)
             }
             Op::Matmul(a, b) => self.multiplied(of(a), of(b)),
-            Op::Scan(..) => Err(Stop::Refuse("is a scan, of which PyPTO has only the sum")),
-            Op::Scatter { .. } => Err(Stop::Refuse("writes by index")),
-            Op::Window(..) => Err(Stop::Refuse("pools")),
-            Op::Conv { .. } => Err(Stop::Refuse("is a convolution")),
             _ => op.operands().into_iter().try_fold(Vec::new(), |shape, operand| {
                 let other = self.shapes.of(operand).to_vec();
                 self.broadcast(&shape, &other, false)

@@ -151,7 +151,7 @@ impl Kernel<'_> {
         let mut value = self.operand(id);
         if value.is_scalar() {
             let (shape, valid) = (self.shape(to, "block"), self.valid(to));
-            let code = format!("pypto.full({shape}, {}, pypto.DT_FP32{valid})", value.as_float().code);
+            let code = format!("full({shape}, {}{valid})", value.text.code);
             return Value::new(atom(code), FLOAT).within(value.bounds);
         }
         let mut own = self.frame.extents(id);
@@ -180,13 +180,17 @@ impl Kernel<'_> {
             .find_map(|(at, (own, port))| (*own == id).then_some((at, port)))
             .expect("it is a load");
         let (name, element) = (&self.tensors.loads[at], self.spec.inputs[port.tensor].element);
-        let mut text = atom(name.clone());
-        if port.is_looped {
-            let (shape, offsets) = (self.shape(&port.extents, "block"), self.offsets(self.frame.looped, "start"));
-            let view = format!("pypto.view({name}, {shape}, {offsets}{})", self.valid(&port.extents));
-            text = self.arithmetic.body.assign(&format!("{name}_block"), &view);
+        let whole = Value::new(atom(name.clone()), element).within(Bounds::of(element.resolve(self.arithmetic.types)));
+        if !port.is_looped {
+            return whole;
         }
-        Value::new(text, element).within(Bounds::of(element.resolve(self.arithmetic.types)))
+        let block = self.view(&whole, &port.extents, &self.offsets(self.frame.looped, "start"));
+        self.arithmetic.named(&format!("{name}_block"), block)
+    }
+
+    fn view(&self, source: &Value, extents: &Extents, offsets: &str) -> Value {
+        let (shape, valid) = (self.shape(extents, "block"), self.valid(extents));
+        source.moved(format!("pypto.view({}, {shape}, {offsets}{valid})", source.text.code))
     }
 
     fn swapped(&mut self, value: Value, swap: Option<[usize; 2]>) -> Value {
@@ -218,15 +222,9 @@ impl Kernel<'_> {
             (Op::Arange(_), Some(axis)) => self.positions(&extents, axis),
             (Op::Arange(_), None) => self.positions(&extents, frame.rank - 1),
             (Op::View(View::Broadcast(_), a), _) => self.spread(a, &extents, 0),
-            (Op::View(View::Slice { start, .. }, a), Some(axis)) => {
-                let (source, length) = (self.tensor(a), self.wrapper.extent(&frame.extents(a)[axis]));
-                let first = match start.map(|start| (self.spec.graph.literal(start), self.wrapper.scalar(start))) {
-                    None => "0".to_owned(),
-                    Some((Some(literal), _)) if literal >= 0.0 => literal.to_string(),
-                    Some((_, start)) => format!("range({length})[{}:].start", start.code),
-                };
-                let (shape, offsets) = (self.shape(&extents, "block"), self.offsets(Some(axis), &first));
-                source.moved(format!("pypto.view({}, {shape}, {offsets}{})", source.text.code, self.valid(&extents)))
+            (Op::View(View::Slice { .. }, a), Some(axis)) => {
+                let source = self.tensor(a);
+                self.view(&source, &extents, &self.offsets(Some(axis), self.wrapper.offset(id)))
             }
             (Op::View(_, a) | Op::Scan(_, _, a) | Op::Reduce(_, _, a), None) => self.tensor(a),
             (Op::Concat(_, a, b), Some(axis)) => {
@@ -236,7 +234,13 @@ impl Kernel<'_> {
                     parts = parts.map(|part| self.arithmetic.float(&part));
                 }
                 let code = format!("pypto.concat({}, {axis})", list(parts.iter().map(|part| &part.text.code)));
-                parts[0].moved(code).within(parts[0].bounds.or(parts[1].bounds))
+                let joined = parts[0].moved(code).within(parts[0].bounds.or(parts[1].bounds));
+                if self.valid(&extents).is_empty() {
+                    return Ok(joined);
+                }
+                // `pypto.concat` forgets how much of the block is valid.
+                let joined = self.arithmetic.named("joined", joined);
+                self.view(&joined, &extents, &self.offsets(None, "0"))
             }
             (Op::Reduce(combine, _, a), _) => {
                 let function = ["sum", "prod", "amax", "amin"][combine as usize];
@@ -298,8 +302,8 @@ impl Kernel<'_> {
         // The Cube transposes an input by itself.
         let last_two = format!(", {}, {})", self.frame.rank - 2, self.frame.rank - 1);
         let unswapped = factors[0].text.code.strip_prefix("swapped(").and_then(|code| code.strip_suffix(&last_two));
-        if let Some(code) = unswapped.map(str::to_owned) {
-            factors[0] = factors[0].moved(code);
+        if let Some(input) = unswapped.map(|code| factors[0].moved(code.to_owned())).filter(Value::is_variable) {
+            factors[0] = input;
             options.insert_str(0, ", a_trans=True");
         }
         let is_stored = |held: &Element| held.resolve(types) == dtype;

@@ -41,7 +41,7 @@ const FILES: [(&str, &str); 7] = [
 ];
 
 /// What the templates define or import only for the code that names it.
-const OPTIONAL: &str = "Optional along block_length cast check_countable check_cube check_tensor full_like lifted \
+const OPTIONAL: &str = "Optional along block_length cast check_countable check_cube check_tensor full full_like lifted \
     lookup np math positions running_sum saturated share swapped take to_int32 widened";
 
 /// The float32 tiles that must fit the Unified Buffer together: the operands of an operation, twice over.

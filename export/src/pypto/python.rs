@@ -12,9 +12,9 @@ use cannbot_spec::{Element, Spec, Types};
 const TAKEN: &str = "False None True and as assert async await break class continue def del elif else except finally \
     for from global if import in is lambda nonlocal not or pass raise return try while with yield __debug__ bool float \
     int len range tuple math np pypto torch Optional ValueError NotImplementedError KERNELS CUBE_TILE CUBE_ROWS \
-    along arranged block block_length cast check_countable check_cube check_tensor full_like kernel kernel_for lifted lookup \
+    along arranged block block_length cast check_countable check_cube check_tensor full full_like kernel kernel_for lifted lookup \
     positions running_sum saturated share start swapped take tile to_int32 valid vector_tile widened atan_f32 erf_f32 \
-    erfc_f32 expm1_f32 floor_divide_f32 remainder_f32 sign_f32 tanh_f32";
+    erfc_f32 expm1_f32 floor_divide_f32 log1p_f32 remainder_f32 sign_f32 tanh_f32";
 
 /// The statements of a function, and the names that it has used up.
 #[derive(Debug, Clone)]
@@ -169,6 +169,14 @@ pub(super) fn stem(op: Op) -> &'static str {
     }
 }
 
+/// `1 / sqrt(x)` as the one call that it was written as. `divisor` is the text of the last operand.
+pub(super) fn rsqrt(graph: &Graph, op: Op, divisor: &Text, module: &str) -> Option<Text> {
+    let Op::Binary(BinaryOp::Div, one, root) = op else { return None };
+    let is_root = graph.literal(one) == Some(1.0) && matches!(graph[root].op, Op::Unary(UnaryOp::Sqrt, _));
+    let argument = divisor.code.strip_prefix(&format!("{module}.sqrt")).filter(|_| is_root)?;
+    Some(atom(format!("{module}.rsqrt{argument}")))
+}
+
 /// A literal, or arithmetic on Python's numbers. NumPy stands in wherever Python would raise and not give an infinity.
 pub(super) fn scalar(graph: &Graph, op: Op, kind: Kind, operands: &[&Text]) -> Text {
     let numpy = |function: &str| {
@@ -180,6 +188,8 @@ pub(super) fn scalar(graph: &Graph, op: Op, kind: Kind, operands: &[&Text]) -> T
         Op::Number(literal) => atom(float(literal.value())),
         Op::Integer(value) => atom(value.to_string()),
         Op::Truth(value) => atom(if value { "True" } else { "False" }.to_owned()),
+        Op::Binary(BinaryOp::Mul, a, _) if kind.is_integer() && graph.literal(a) == Some(0.0) => operands[0].clone(),
+        Op::Binary(BinaryOp::Mul, a, _) if graph[a].op == Op::Integer(1) => operands[1].clone(),
         Op::Binary(BinaryOp::Div, _, b) if !is_safe(b) => numpy("divide"),
         Op::Binary(BinaryOp::FloorDiv, _, b) if is_safe(b) => infix("//", 2, operands),
         Op::Binary(BinaryOp::Mod, _, b) if is_safe(b) => infix("%", 2, operands),

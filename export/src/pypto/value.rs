@@ -99,7 +99,7 @@ impl Value {
         if is_whole { call("float", &[&self.text]) } else { self.text.clone() }
     }
 
-    fn is_variable(&self) -> bool {
+    pub(super) fn is_variable(&self) -> bool {
         self.text.code.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
     }
 }

@@ -39,9 +39,9 @@ impl Inference<'_> {
             View::Slice { start: None, stop: None, step: 1, .. } => {}
             View::Slice { axis, start, stop, step: 1 } => {
                 let at = place(&shape, axis, 0)?;
-                let atom = self.along(&shape[at])?.ok_or(Stop::Refuse("slices an axis of size 1"))?;
-                shape[at].atoms.clear();
+                let atom = self.along(&std::mem::take(&mut shape[at]))?;
                 if !self.takes_one(start, stop) {
+                    let atom = atom.ok_or(Stop::Refuse("slices an axis of size 1"))?;
                     let size = self.shapes.size(Size::Sliced { of: atom.size, start, stop }, "part");
                     shape[at].atoms.push(Atom { size, ..atom });
                 }

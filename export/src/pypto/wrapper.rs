@@ -1,11 +1,11 @@
 //! The function that a model calls: it checks the tensors, works out sizes and scalars, and lays the tensors on the frame.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use cannbot_base::text::join;
 use cannbot_compiler::text::{ATOM, MAX_INLINE_LENGTH, Text, atom};
 use cannbot_spec::Spec;
-use cannbot_spec::ir::{Kind, NodeId, Op};
+use cannbot_spec::ir::{Kind, NodeId, Op, View};
 
 use super::frame::{Frame, Port};
 use super::infer::places;
@@ -22,6 +22,8 @@ pub(super) struct Wrapper<'a> {
     sizes: HashMap<SizeId, String>,
     products: HashMap<Vec<SizeId>, String>,
     uniforms: HashMap<NodeId, Text>,
+    /// Where each slice starts.
+    offsets: HashMap<NodeId, String>,
     kinds: Vec<Kind>,
     uses: Vec<usize>,
 }
@@ -38,6 +40,7 @@ impl<'a> Wrapper<'a> {
             sizes: HashMap::new(),
             products: HashMap::new(),
             uniforms: HashMap::new(),
+            offsets: HashMap::new(),
             kinds: spec.kinds(spec.types()[0]),
             uses: spec.graph.use_counts(),
         };
@@ -68,8 +71,14 @@ impl<'a> Wrapper<'a> {
             }
         }
         for &id in &frame.nodes {
-            if let Op::View(cannbot_spec::ir::View::Slice { start: Some(start), .. }, _) = spec.graph[id].op {
-                wrapper.uniform(start);
+            if let (Op::View(View::Slice { start, .. }, source), Some(&axis)) =
+                (spec.graph[id].op, frame.worked(id).first())
+            {
+                let start = start.map_or_else(|| "0".to_owned(), |start| wrapper.whole(start));
+                let clamped = format!("range({})[{start}:].start", wrapper.extent(&frame.extents(source)[axis]));
+                let offset =
+                    if start.parse::<u64>().is_ok() { start } else { wrapper.define("offset", &clamped, "int") };
+                wrapper.offsets.insert(id, offset);
             }
         }
         wrapper
@@ -78,6 +87,10 @@ impl<'a> Wrapper<'a> {
     /// The size of one of the frame's axes.
     pub(super) fn extent(&self, sizes: &[SizeId]) -> &str {
         &self.products[sizes]
+    }
+
+    pub(super) fn offset(&self, slice: NodeId) -> &str {
+        &self.offsets[&slice]
     }
 
     pub(super) fn scalar(&self, id: NodeId) -> Text {
@@ -99,6 +112,12 @@ impl<'a> Wrapper<'a> {
             self.body.lines.extend([format!("if {name} is None:"), format!("    {name} = {filled}")]);
         }
         let is_new = atoms_of(shape).iter().any(|atom| !self.sizes.contains_key(&atom.size));
+        let is_own = |axis: &Axis| match axis.atoms[..] {
+            [atom] => !self.sizes.contains_key(&atom.size) && !self.frame.shapes.origins(atom.size).is_empty(),
+            _ => false,
+        };
+        let are_distinct = HashSet::<SizeId>::from_iter(shape.iter().flat_map(Axis::sizes)).len() == shape.len();
+        let tells_all = shape.iter().all(is_own) && are_distinct && dtype == format!("{name}.dtype");
         let rank = shape.iter().filter(|axis| axis.group.is_none()).count();
         if self.frame.shapes.lifted.contains(&input) {
             self.body.lines.push(format!("{name} = lifted({name}, {rank})"));
@@ -108,7 +127,7 @@ impl<'a> Wrapper<'a> {
             self.refuse_if(&format!("{name}.dim() {test} {rank}"), "ValueError", &message);
         }
         let shape = self.shape(shape, false);
-        if input > 0 || !dtype.starts_with(&format!("{name}.")) || rank > 1 {
+        if !tells_all {
             self.body.lines.push(format!("check_tensor(\"{name}\", {name}, {shape}, {dtype})"));
         }
     }
