@@ -61,6 +61,11 @@ fn reference_file(spec: &Spec) -> Option<(String, String)> {
     spec.reference().map(|code| ("scripts/reference.py".to_owned(), code.to_owned()))
 }
 
+/// A primitive that the chip has no instruction for, such as `erf`, as a graph of those that it has.
+pub fn definition(name: &str, arity: usize) -> Option<cannbot_spec::ir::Graph> {
+    passes::definition(name, arity)
+}
+
 /// Writes a kernel and a tiling that fit the scaffold and compute nothing, for a developer to fill in.
 pub fn skeleton(spec: &Spec, chip: &Chip, templates: &Templates) -> Result<Files> {
     emit::project::render(&emit::project::SKELETON, spec, chip, templates, None)

@@ -42,8 +42,11 @@ pub(crate) fn adopt(foundling: Foundling<'_>, order: Order, settings: &Settings,
     let sources = original.sources()?;
     let mentions = |word: &str| sources.iter().any(|source| source.text.contains(word));
     if binding.is_none() && mentions("GET_TILING_DATA(") && !mentions("<<<") && !mentions("REGISTER_TILING_DEFAULT") {
-        return Err(Error::input(format!("{} is a registry-invoke operator, whose tiling only CANN's build can read", path.display()))
-            .with_help("`cannbot convert` makes a direct-invoke project of it: adopt that"));
+        return Err(Error::input(format!(
+            "{} is a registry-invoke operator, whose tiling only CANN's build can read",
+            path.display()
+        ))
+        .with_help("`cannbot convert` makes a direct-invoke project of it: adopt that"));
     }
     let first_binding = match binding {
         Some(given) => Binding::parse(&given, spec).map(|_| given.text.to_string())?,

@@ -82,7 +82,9 @@ pub(super) fn follow(
     context.events.text(report::verdict_line(&forward));
     if !left_out.is_empty() {
         let notes = text::join(left_out.iter().map(|input| input.note.get(language)), language.pick("; ", "；"));
-        context.events.text(phrase!("Note: left out of the gradient: {notes}.", "注意：以下输入没有梯度：{notes}。").get(language));
+        context.events.text(
+            phrase!("Note: left out of the gradient: {notes}.", "注意：以下输入没有梯度：{notes}。").get(language),
+        );
     }
     let names = Vec::from_iter(left_out.iter().map(|input| &input.name));
     Ok(combined(forward, run()?.with("left_out", names)))

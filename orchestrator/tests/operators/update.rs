@@ -94,7 +94,10 @@ fn a_gradient_is_added_to_an_operator_and_follows_its_spec() {
     project.edit(SAVED_SPEC, "x * 2", "x * 3");
     let reply = project.run(&["update", "ops/twice", "--backward", "--dry-run"]).expect_exit(0);
     let change = reply.result()["gradient"]["changes"]["spec"].as_str().unwrap();
-    assert!(change.lines().any(|line| line.starts_with('+') && line.contains("grad_x") && line.contains('3')), "{change}");
+    assert!(
+        change.lines().any(|line| line.starts_with('+') && line.contains("grad_x") && line.contains('3')),
+        "{change}"
+    );
 }
 
 #[test]
