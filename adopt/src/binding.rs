@@ -21,6 +21,9 @@ pub struct Binding {
     _format: Option<u32>,
     /// They are compiled as one, in this order.
     pub(crate) sources: Vec<String>,
+    /// Names that the first source and a later one both define. The binding sees the later.
+    #[serde(default)]
+    pub(crate) renamed: Vec<String>,
     #[serde(default)]
     pub defines: Vec<String>,
     pub(crate) kernel: Kernel,
@@ -132,7 +135,7 @@ impl Binding {
 
     /// All that it puts into the launch source, as C++ for the code policy to read.
     pub fn as_code(&self) -> String {
-        let defines = self.defines.iter().map(|define| format!("#define {define}"));
+        let defines = self.defines.iter().chain(&self.renamed).map(|define| format!("#define {define}"));
         let fields = self.tiling.iter().flat_map(|tiling| tiling.fields.keys()).map(String::as_str);
         let values = text::join(self.code().map(|(_, code)| code).chain(fields), "\n;\n");
         format!("{}\nvoid Launch() {{\n{values}\n}}\n", text::join(defines, "\n"))
@@ -184,6 +187,9 @@ impl Binding {
         for (index, name) in self.sources.iter().enumerate() {
             check_file_name(name).map_err(|error| self.at(&[Step::Value("sources"), Step::Item(index)], error))?;
         }
+        if let Some(name) = self.renamed.iter().find(|name| !name.chars().all(is_in_name)) {
+            return Err(self.at(&[Step::Key("renamed")], Error::input(format!("`{}` is no name", name.escape_debug()))));
+        }
         let is_odd = |define: &String| {
             define.contains(['\n', '\r']) || define.contains("/*") || !define.starts_with(is_name_start)
         };
@@ -204,7 +210,19 @@ impl Binding {
     }
 
     fn check_kernels(&self, spec: &Spec) -> Result<()> {
-        let Kernel::ByDType(all) = &self.kernel else { return Ok(()) };
+        let follows_dtype = self.code().any(|(_, code)| words(code).any(|word| word == "T"));
+        let all = match &self.kernel {
+            Kernel::ByDType(all) => all,
+            Kernel::One(Some(_)) if spec.dtypes.len() > 1 && !follows_dtype => {
+                let help = format!(
+                    "name a kernel for each, as in `kernel: {{{}: ..., {}: ...}}`",
+                    spec.dtypes[0], spec.dtypes[1]
+                );
+                let error = Error::input("the spec has several dtypes, and nothing in the binding depends on `T`");
+                return Err(self.at(&[Step::Key("kernel")], error.with_help(help)));
+            }
+            Kernel::One(_) => return Ok(()),
+        };
         let parse = |name: &String| {
             name.parse::<DType>().map_err(|error| self.at(&[Step::Value("kernel"), Step::Key(name)], error))
         };

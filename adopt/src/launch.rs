@@ -43,6 +43,7 @@ impl Binding {
         let fields = json!({
             "defines": self.defines.iter().map(define).collect::<Vec<_>>(),
             "sources": self.sources,
+            "renamed": self.renamed,
             "members": named("spec").into_iter().filter_map(|name| member(spec, name)).collect::<Vec<_>>(),
             "uses": {"chip": uses("chip"), "scratch": uses("scratch"), "zeros": uses("zeros"), "copy": uses("copy")},
             "supports": self.supports.as_ref().map(|code| &code.0),

@@ -5,8 +5,8 @@ use cannbot_verify::review::parse::{Class, Function, Global, Node, Variable};
 
 use super::code::{Code, Launch, Slot, plain};
 use super::host::{Host, Name, Piece};
-use super::quantity::{Quantities, counts_cores};
-use super::slice::{Slice, one_line};
+use super::quantity::{DERIVED, Quantities, counts_cores};
+use super::slice::{Slice, is_containers_size, one_line};
 use super::tensors::{self, Direction, Pointer, is_service, is_tiling, is_workspace};
 use crate::words;
 
@@ -52,8 +52,7 @@ impl<'h, 'a> Reader<'h, 'a> {
             let mut remark = String::new();
             let value = if let Some(own) = matches.iter().find(|own| own.index == index) {
                 let is_output = self.spec.outputs.iter().any(|output| output.name == own.tensor.name);
-                let is_cleared =
-                    is_output && own.tensor.overwrites.is_none() && self.call_on(index, "aclrtMemset").is_some();
+                let is_cleared = is_output && own.tensor.overwrites.is_none() && self.is_cleared(index);
                 found.cleared.extend(is_cleared.then(|| own.tensor.name.clone()));
                 remark.extend((!own.is_by_name).then_some("by its place"));
                 Some(format!("gm.{}", own.tensor.name))
@@ -94,6 +93,12 @@ impl<'h, 'a> Reader<'h, 'a> {
         self.passed(index).and_then(|(passed, host)| host.runtime_call(start, 0, passed))
     }
 
+    /// A host also copies into an output to mark it as unwritten, so that counts only where the kernel adds to it.
+    fn is_cleared(&self, index: usize) -> bool {
+        let adds = || self.code.program.words().any(|word| word == "SetAtomicAdd");
+        self.call_on(index, "aclrtMemset").is_some() || (self.call_on(index, "aclrtMemcpy").is_some() && adds())
+    }
+
     fn direction(&self, index: usize) -> Option<Direction> {
         let (passed, host) = self.passed(index)?;
         let fetched = host.runtime_call("aclrtMemcpy", 2, passed).map(|_| Direction::Out);
@@ -103,8 +108,9 @@ impl<'h, 'a> Reader<'h, 'a> {
     fn as_host_passes(&self, slice: &mut Slice<'h, 'a>, index: usize, slot: Slot<'a>) -> Option<String> {
         let ((passed, host), (launch, _)) = (self.passed(index)?, self.launch?);
         if !slot.is_pointer {
-            let is_literal = host.name(passed).is_none() && slot.is_number();
-            let quantity = is_literal.then(|| self.quantities.named(slot.name, Some(host.constant(passed)?))).flatten();
+            let value = host.constant(passed).or(DERIVED.filter(|_| !is_containers_size(passed.node)));
+            let is_authors = slot.is_number() && (slice.is_fixed(passed) || is_containers_size(passed.node));
+            let quantity = is_authors.then(|| self.quantities.named(slot.name, value)).flatten();
             let value = one_line(&quantity.or_else(|| slice.take(passed))?);
             let is_by_address =
                 launch.is_generated && !slot.is_number() && self.code.index.class(last_name(slot.type_name)).is_some();

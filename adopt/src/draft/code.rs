@@ -1,5 +1,7 @@
 //! The adopted sources as syntax trees: their kernels, and where those are launched.
 
+use std::collections::BTreeSet;
+
 use cannbot_verify::review::parse::{Function, Index, Node, Program, Side, Variable};
 
 /// A parameter of a kernel or a host function, or a member of a struct.
@@ -90,9 +92,8 @@ impl<'a> Code<'a> {
         self.host_functions().flat_map(|function| function.body.descendants().map(move |node| (function, node)))
     }
 
-    /// The first in the sources.
-    pub(super) fn launch_of(&self, kernel: &str) -> Option<Launch<'a>> {
-        self.host_nodes().find_map(|(within, node)| {
+    pub(super) fn launches_of(&self, kernel: &'a str) -> impl Iterator<Item = Launch<'a>> {
+        self.host_nodes().filter_map(move |(within, node)| {
             let call = node.as_call()?;
             let by_name = call.callee.name().strip_prefix("aclrtlaunch_") == Some(kernel);
             let launch =
@@ -118,6 +119,22 @@ impl<'a> Code<'a> {
         let member = || Some(self.index.class(name)?.members.first()?.declaration);
         let node = function.or_else(member);
         node.map(|node| self.unit_of(node)).or_else(|| self.program.unit_with_macro(name))
+    }
+
+    /// The names that both the source `first` and another define. One translation unit cannot have them twice.
+    pub(super) fn defined_twice(&self, first: &str, others: &[&str]) -> Vec<&'a str> {
+        let classes =
+            self.index.classes.iter().filter_map(|class| Some((class.name, class.members.first()?.declaration)));
+        let functions = self
+            .host_functions()
+            .filter(|own| own.class.is_none() && own.name != "main")
+            .map(|own| (own.name, own.node));
+        let all = Vec::from_iter(
+            classes.chain(functions).chain(self.index.variables().map(|own| (own.name(), own.declaration))),
+        );
+        let in_first = |name: &str| all.iter().any(|&(own, node)| own == name && self.unit_of(node) == first);
+        let later = all.iter().filter(|&&(name, node)| others.contains(&self.unit_of(node)) && in_first(name));
+        Vec::from_iter(BTreeSet::from_iter(later.map(|(name, _)| *name)))
     }
 
     pub(super) fn unit_of(&self, node: Node<'a>) -> &'a str {

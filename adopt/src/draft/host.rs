@@ -3,7 +3,7 @@
 use cannbot_verify::review::parse::{Function, Global, Node, Variable, apply, integer};
 
 use super::code::{Code, Site, Slot, uncast};
-use super::quantity::Quantities;
+use super::quantity::{DERIVED, Quantities};
 
 /// The function with the launch, and its callers.
 const MAX_FRAMES: usize = 4;
@@ -132,6 +132,11 @@ impl<'a> Host<'a> {
         let blocks = Vec::from_iter(
             site.node.ancestors().filter(|own| own.kind() == "compound_statement" && body.contains(*own)),
         );
+        for node in site.node.ancestors().filter(|own| body.contains(*own)) {
+            let counter = if node.kind() == "for_range_loop" { Some(node) } else { node.field("initializer") };
+            let counters = counter.into_iter().flat_map(Variable::all_in).map(Slot::of_variable);
+            self.locals.extend(counters.map(|slot| Local { frame, slot, origin: Origin::Unknown }));
+        }
         let is_before = |statement: &Node<'_>| statement.start() < site.node.start() && !statement.contains(site.node);
         for node in blocks.into_iter().rev().flat_map(Node::children).filter(is_before) {
             let index = self.statements.len();
@@ -220,7 +225,12 @@ impl<'a> Host<'a> {
     pub(super) fn quantity(&self, name: Name<'a>) -> Option<String> {
         let slot = self.slot(name).filter(|slot| slot.is_number())?;
         let value = |name| self.initial(name).and_then(|piece| self.constant(piece));
-        self.quantities.named(slot.name, value(name)).or_else(|| {
+        let initial = self.initial(name).map(|piece| uncast(piece.node));
+        if initial.is_some_and(|own| own.descendants().any(|part| part.kind() == "sizeof_expression")) {
+            return None;
+        }
+        let is_derived = initial.is_some_and(|own| ["binary_expression", "identifier"].contains(&own.kind()));
+        self.quantities.named(slot.name, value(name).or(DERIVED.filter(|_| is_derived))).or_else(|| {
             let place = self.factors.iter().position(|factor| *factor == name)?;
             let factors = self.factors.iter().map(|&factor| Some((self.slot(factor)?.name, value(factor))));
             self.quantities.as_factor(place, &factors.collect::<Option<Vec<_>>>()?)

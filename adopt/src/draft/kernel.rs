@@ -5,7 +5,7 @@ use cannbot_compiler::cpp_type;
 use cannbot_spec::{Element, Spec};
 use cannbot_verify::review::parse::{Function, Global, Node, alias};
 
-use super::code::{Code, Slot, plain};
+use super::code::{Code, Launch, Slot, plain};
 use super::host::{Host, Name, Origin, Piece, type_parameter};
 use super::slice::Slice;
 use crate::words;
@@ -21,10 +21,10 @@ pub(super) fn choose<'a>(code: &Code<'a>, spec: &Spec, wanted: Option<&str>) -> 
         let error = Error::input(format!("there is no kernel `{wanted}`; there are {}", text::join(names(), ", ")));
         return kernels.iter().copied().find(|kernel| kernel.name == wanted).ok_or(error);
     }
-    let tests: [&dyn Fn(&Function<'_>) -> bool; 3] = [
+    let tests: [&dyn Fn(&Function<'a>) -> bool; 3] = [
         &|kernel| plain(kernel.name).contains(&plain(spec.name())),
         &|kernel| dtype_in_name(kernel.name) == Some(spec.dtypes[0]),
-        &|kernel| code.launch_of(kernel.name).is_some(),
+        &|kernel| code.launches_of(kernel.name).next().is_some(),
     ];
     let mut left = kernels.clone();
     for test in tests {
@@ -37,6 +37,12 @@ pub(super) fn choose<'a>(code: &Code<'a>, spec: &Spec, wanted: Option<&str>) -> 
         _ => Err(Error::input(format!("the sources define several kernels: {}", text::join(names(), ", ")))
             .with_help("name one with --kernel; an operator that takes several launches cannot be adopted")),
     }
+}
+
+/// The one for a dtype of the spec, where a host has one for each.
+pub(super) fn launch<'a>(code: &Code<'a>, kernel: &Function<'a>, spec: &Spec) -> Option<Launch<'a>> {
+    let is_specs = |node: &Node<'_>| spec.dtypes.iter().any(|&dtype| type_of(dtype) == node.text());
+    code.launches_of(kernel.name).min_by_key(|launch| !launch.site.template_arguments.iter().any(is_specs))
 }
 
 fn dtype_in_name(name: &str) -> Option<DType> {
@@ -68,7 +74,12 @@ pub(super) fn template_arguments<'a>(
             None => (is_type && generic.replace(name.to_owned()).is_none()).then(|| "T".to_owned()),
             Some((host, piece)) if is_type => {
                 let written = type_given(host, piece);
-                let is_specs = written == "T" || spec.dtypes.iter().any(|&dtype| type_of(dtype) == written);
+                let is_only_type =
+                    kernel.template_parameters.iter().filter_map(|&own| type_parameter(own)).count() == 1;
+                let is_element = is_only_type && ["half", "float", "bfloat16_t"].contains(&written.as_str());
+                let is_specs = written == "T"
+                    || (is_element && spec.tensors().all(|own| own.element == Element::Generic))
+                    || spec.dtypes.iter().any(|&dtype| type_of(dtype) == written);
                 let is_t = is_specs && *generic.get_or_insert(written.clone()) == written;
                 Some(if is_t { "T".to_owned() } else { written })
             }

@@ -36,7 +36,7 @@ pub fn draft(
     let index = program.whole_index();
     let (code, quantities) = (&Code { program: &program, index: &index }, &Quantities::of(spec));
     let kernel = kernel::choose(code, spec, wanted)?;
-    let launch = code.launch_of(kernel.name);
+    let launch = kernel::launch(code, kernel, spec);
     let host = launch.as_ref().map(|launch| Host::before(launch.site.clone(), code, quantities));
     let mut slice = host.as_ref().map(Slice::new);
     let template_arguments = &kernel::template_arguments(kernel, slice.as_mut(), spec);
@@ -66,6 +66,7 @@ pub fn draft(
         "format": binding::FORMAT,
         "example": spec.inputs[0].name,
         "sources": Vec::from_iter(units.iter().map(|unit| scalar(unit))),
+        "renamed": code.defined_twice(units[0], &Vec::from_iter(units.iter().copied().skip(1))),
         "defines": Vec::from_iter(defines.iter().map(|define| scalar(define))),
         "kernel": line(&Entry { name: "kernel".to_owned(), value: name, remark }),
         "by_dtype": by_dtype,

@@ -17,6 +17,9 @@ const PERHAPS_COLUMNS: &str = "n d h width inner rowlength rowlen columnlength d
 /// A value with such a name equals a tensor's size only by chance.
 const NO_SIZE: [&str; 8] = ["tile", "block", "core", "buf", "byte", "tmp", "workspace", "max"];
 
+/// Stands for a value that is worked out from others, and agrees with no size.
+pub(super) const DERIVED: Option<i64> = Some(-1);
+
 pub(super) struct Quantities<'a> {
     spec: &'a Spec,
     cases: Vec<Binding>,
@@ -35,7 +38,7 @@ impl<'a> Quantities<'a> {
         Self { spec, cases: cases.iter().filter_map(|shapes| spec.bind(spec.types()[0], shapes).ok()).collect() }
     }
 
-    /// As a binding writes it. `value` is `None` if it is no constant, or there is no host to give one.
+    /// As a binding writes it. `value` is `None` if it comes from outside, or there is no host to give one.
     pub(super) fn named(&self, name: &str, value: Option<i64>) -> Option<String> {
         let name = plain(name);
         let is_attr = |attr: &&String| plain(attr) == name || (attr.as_str(), name.as_str()) == ("eps", "epsilon");

@@ -52,8 +52,12 @@ impl<'h, 'a> Slice<'h, 'a> {
 
     /// For a template's argument, which cannot follow the spec.
     pub(super) fn take_constant(&mut self, piece: Piece<'a>) -> Option<String> {
-        let mut names = piece.descendants().filter_map(|part| self.host.name(part));
-        (!names.any(|name| self.follows_spec(name))).then(|| self.take(piece))?
+        self.is_fixed(piece).then(|| self.take(piece))?
+    }
+
+    /// Whether an expression is the same whatever the spec's shapes.
+    pub(super) fn is_fixed(&self, piece: Piece<'a>) -> bool {
+        !piece.descendants().filter_map(|part| self.host.name(part)).any(|name| self.follows_spec(name))
     }
 
     pub(super) fn take_variable(&mut self, name: Name<'a>) -> Option<String> {
@@ -64,7 +68,9 @@ impl<'h, 'a> Slice<'h, 'a> {
     }
 
     fn gather(&mut self, piece: Piece<'a>) -> Option<()> {
-        for part in piece.descendants().filter(|part| part.node.kind().ends_with("identifier")) {
+        let replaced = Vec::from_iter(piece.descendants().filter(|&part| self.literal_size(part).is_some()));
+        let is_kept = |part: &Piece<'_>| !replaced.iter().any(|own| own.node.contains(part.node));
+        for part in piece.descendants().filter(|part| part.node.kind().ends_with("identifier")).filter(is_kept) {
             match self.host.name(part) {
                 Some(name) => self.need(name)?,
                 None => self.units.extend(self.host.code.unit_defining(part.node.text())),
@@ -240,11 +246,11 @@ impl<'h, 'a> Slice<'h, 'a> {
         })
     }
 
-    /// A size that is written as a number where a field or a parameter tells what it is.
+    /// A size that is written as a number, or as that of the author's own data, where a field or a parameter tells what it is.
     fn literal_size(&self, piece: Piece<'a>) -> Option<String> {
         let (host, node) = (self.host, piece.node);
         let is_literal = |part: Node<'_>| ["number_literal", "binary_expression"].contains(&part.kind());
-        let parent = node.descendants().all(is_literal).then(|| node.parent())??;
+        let parent = (node.descendants().all(is_literal) || is_containers_size(node)).then(|| node.parent())??;
         let index = parent.children().iter().position(|own| own.id() == node.id())?;
         let (name, type_name) = match parent.kind() {
             "assignment_expression" if parent.operator() == "=" => (uncast(parent.field("left")?).name(), None),
@@ -263,6 +269,10 @@ impl<'h, 'a> Slice<'h, 'a> {
         let quantity = host.quantities.named(name, host.constant(piece))?;
         Some(type_name.map_or(quantity.clone(), |slot| format!("{}({quantity})", cast_to(slot))))
     }
+}
+
+pub(super) fn is_containers_size(node: Node<'_>) -> bool {
+    uncast(node).as_call().is_some_and(|call| call.callee.kind() == "field_expression" && call.callee.name() == "size")
 }
 
 fn reads_file(piece: Piece<'_>) -> bool {

@@ -113,6 +113,29 @@ fn what_comes_from_a_file_or_cannot_be_told_is_left_open() {
 }
 
 #[test]
+fn a_size_is_the_specs_only_where_it_is_one() {
+    let passed = |parameter: &str, host: &str| {
+        let source = format!(
+            "template <class X> __global__ __aicore__ void k(GM_ADDR a, GM_ADDR b, GM_ADDR y, uint32_t {parameter}) {{ Use({parameter}); }}
+             int main(int argc, char** argv) {{ {host} }}"
+        );
+        drafted(ADD, &source.replace("LAUNCH", "k<float><<<8, 0, 0>>>"))
+    };
+    assert!(
+        passed("bytes", "size_t size = 512 * sizeof(float); LAUNCH(a, b, y, size);")
+            .contains("size = 512 * sizeof(float)")
+    );
+    let shared = passed("share", "int total = atoi(argv[1]); int len = total / 8; LAUNCH(a, b, y, len);");
+    assert!(shared.contains("total = spec.a.size;\n  int len = total / 8;"), "{shared}");
+    assert!(
+        passed("totalLength", "std::vector<float> data(512, 1.f); LAUNCH(a, b, y, data.size());")
+            .contains("totalLength: spec.a.size")
+    );
+    assert!(passed("tile", "for (int tile : {1, 2}) { LAUNCH(a, b, y, tile); }").contains("tile: null"));
+    assert!(passed("tile", "if (argc) k<half><<<8, 0, 0>>>(a, b, y, 2); else LAUNCH(a, b, y, 4);").contains("tile: 4"));
+}
+
+#[test]
 fn each_dtype_gets_the_kernel_that_is_written_for_it() {
     let kernel = |name: &str| {
         format!("__global__ __aicore__ void {name}(GM_ADDR x, GM_ADDR gamma, GM_ADDR y) {{ GlobalTensor<half> t; }}")

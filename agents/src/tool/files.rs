@@ -159,7 +159,11 @@ fn save(file: &Place, content: &str) -> Result<(), ToolError> {
     if content.len() as u64 > MAX_FILE_BYTES || content.contains('\0') {
         return Err(ToolError::tell(format!("a file must be text of at most {}", text::byte_size(MAX_FILE_BYTES))));
     }
-    Ok(fs::write(&file.real, content)?)
+    // A person's file stays as they saved it, so that a diff shows only what was changed.
+    let saved = text::read_bytes(&file.real, MAX_FILE_BYTES).unwrap_or_default();
+    let Ok((form, before)) = text::Form::decode(&saved) else { return Ok(fs::write(&file.real, content)?) };
+    let content = if before.contains("\r\n") { &content.replace("\r\n", "\n").replace('\n', "\r\n") } else { content };
+    Ok(fs::write(&file.real, form.encode(content))?)
 }
 
 fn clip(line: &str, max_bytes: usize) -> String {

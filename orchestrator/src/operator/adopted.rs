@@ -97,7 +97,7 @@ impl Operator {
     }
 
     /// Whether the launch source follows the binding, and has not been edited itself.
-    pub(super) fn has_generated_launch(&self) -> bool {
+    pub(crate) fn has_generated_launch(&self) -> bool {
         self.is_adopted && self.read(&launch_file(&self.spec)).map_or(true, |own| is_as_generated(&own.text))
     }
 

@@ -1,20 +1,19 @@
 //! Newly generated files, merged three ways with the edits that were made to the old ones.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 use std::path::Path;
 
 use cannbot_base::rules::gates::MERGE_CONFLICT;
 use cannbot_base::{Finding, Location, Result, text};
 use cannbot_compiler::Files;
-use git2::{FileFavor, MergeFileInput, MergeFileOptions};
 
 use super::{MAX_FILE_BYTES, diff};
 
 const MINE: &str = "<<<<<<< yours";
-const DIVIDER: &str = "=======";
-const GENERATED: &str = ">>>>>>> generated";
-const FIRST_LINE: &str = "cannbot: the start of the file\n";
 const SHOWN_LINES: usize = 6;
+/// A file this long that loses half its lines is another program, and pieces of the two would not fit together.
+const LEAST_REWRITTEN_LINES: usize = 20;
 
 /// What to do where an edit and the generated text change the same lines.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -42,6 +41,13 @@ pub(crate) struct Merge {
     pub(crate) kept_whole: Vec<String>,
 }
 
+/// Lines of the old text that one side changes, or both.
+struct Region {
+    lines: Range<usize>,
+    /// What the edited text has in their place, and what the new one has, where that differs.
+    sides: [Option<String>; 2],
+}
+
 impl Merge {
     /// `old` is what was generated last time. Line ends and encodings are no edits.
     pub(crate) fn of(dir: &Path, old: &Files, new: &Files, choice: impl Fn(&String) -> OnConflict) -> Result<Self> {
@@ -53,15 +59,9 @@ impl Merge {
             match new.get(file) {
                 None if is_untouched => merge.outdated.push(file.clone()),
                 Some(new) if !is_untouched => {
-                    let (old, on_conflict) = (old.get(file).map_or("", String::as_str), choice(file));
-                    let (merged, is_clean) = three_ways(old, &saved, new, on_conflict)?;
-                    if !is_clean {
-                        merge.conflicts.extend(conflicts_in(
-                            file,
-                            &merged,
-                            (on_conflict == OnConflict::Stop).then_some(&saved),
-                        ));
-                    }
+                    let (merged, conflicts) =
+                        three_ways(file, [old.get(file).map_or("", String::as_str), &saved, new], choice(file))?;
+                    merge.conflicts.extend(conflicts);
                     merge.edited.extend((merged != *new).then(|| (file.clone(), merged)));
                 }
                 _ => {}
@@ -71,80 +71,102 @@ impl Merge {
     }
 }
 
-/// The merged text, and whether it is free of markers.
-fn three_ways(old: &str, edited: &str, new: &str, on_conflict: OnConflict) -> Result<(String, bool)> {
-    if let Some(merged) = side_by_side(old, edited, new)? {
-        return Ok((merged, true));
-    }
-    // git2 aborts on an empty result, so all three get a first line.
-    let texts = [old, edited, new].map(|text| format!("{FIRST_LINE}{text}"));
-    let [old, edited, new] = texts.each_ref().map(|text| {
-        let mut input = MergeFileInput::new();
-        input.content(text.as_bytes());
-        input
-    });
-    let mut options = MergeFileOptions::new();
-    options.our_label("yours").their_label("generated").favor(match on_conflict {
-        OnConflict::Mine => FileFavor::Ours,
-        OnConflict::Generated => FileFavor::Theirs,
-        OnConflict::Stop | OnConflict::Mark => FileFavor::Normal,
-    });
-    let merged = git2::merge_file(&old, &edited, &new, Some(&mut options)).map_err(diff::failed)?;
-    Ok((String::from_utf8_lossy(merged.content()).replacen(FIRST_LINE, "", 1), merged.is_automergeable()))
+/// The first of the markers that `--conflicts mark` has left in a text.
+pub(crate) fn open_conflict(file: &str, text: &str) -> Option<Finding> {
+    text.lines().position(|line| line == MINE).map(|index| conflict(file, index, OnConflict::Mark))
 }
 
-/// Both sides' changes, if no line has two. git also refuses changes that only touch, but the gates judge the result.
-fn side_by_side(old: &str, edited: &str, new: &str) -> Result<Option<String>> {
-    let lines = |text| Vec::from_iter(str::split_inclusive(text, '\n'));
-    let mut changes = Vec::new();
-    for side in [edited, new] {
-        let own = lines(side);
-        changes.extend(diff::hunks(old, side)?.into_iter().map(|(gone, come)| (gone, own[come].concat())));
+fn conflict(file: &str, index: usize, on_conflict: OnConflict) -> Finding {
+    let help = match on_conflict {
+        OnConflict::Mark => "keep one side, and delete the markers",
+        _ => "choose with --conflicts mine, generated or mark",
+    };
+    let place = Location { file: file.to_owned(), line: index as u32 + 1, column: None };
+    Finding::new(&MERGE_CONFLICT, format!("an edit to {file} clashes with the new text"), help).at(place)
+}
+
+/// git's own merge also takes changes that only touch for a clash. Here the gates judge the result.
+fn three_ways(file: &str, [old, edited, new]: [&str; 3], on_conflict: OnConflict) -> Result<(String, Vec<Finding>)> {
+    let (lines, mut regions) = (lines_of(old), regions(old, [edited, new])?);
+    let clashes = |region: &Region| matches!(&region.sides, [Some(mine), Some(generated)] if mine != generated);
+    let lost: usize = diff::hunks(old, new)?.iter().map(|(gone, _)| gone.len()).sum();
+    let is_rewritten = lost * 2 > lines.len() && lines.len() >= LEAST_REWRITTEN_LINES && regions.iter().any(clashes);
+    if is_rewritten {
+        regions = vec![Region { lines: 0..lines.len(), sides: [edited, new].map(|text| Some(text.to_owned())) }];
     }
-    changes.sort_by_key(|(gone, _)| (gone.start, gone.end));
-    changes.dedup();
-    if changes.array_windows().any(|[(first, _), (next, _)]| first.end > next.start || first == next) {
-        return Ok(None);
-    }
-    let (old, mut merged, mut done) = (lines(old), String::new(), 0);
-    for (gone, come) in changes {
-        merged += &old[done..gone.start].concat();
-        if !merged.is_empty() && !merged.ends_with('\n') {
-            merged.push('\n');
+
+    let (mut merged, mut conflicts, mut done, mut in_edited) = (String::new(), Vec::new(), 0, 0);
+    for region in regions {
+        let between = &lines[done..region.lines.start];
+        (merged, in_edited) = (ended(merged + &between.concat()), in_edited + between.len());
+        match (&region.sides, on_conflict) {
+            ([Some(mine), Some(generated)], OnConflict::Stop | OnConflict::Mark) if clashes(&region) => {
+                let index = if on_conflict == OnConflict::Mark { merged.lines().count() } else { in_edited };
+                let notes = match is_rewritten {
+                    true => {
+                        vec!["most of the file is new: take the generated one, and make your edit again".to_owned()]
+                    }
+                    false => vec![excerpt("yours", mine), excerpt("generated", generated)],
+                };
+                conflicts.push(Finding { notes, ..conflict(file, index, on_conflict) });
+                let [mine, generated] = [mine, generated].map(|side| ended(side.clone()));
+                merged += &format!("{MINE}\n{mine}=======\n{generated}>>>>>>> generated\n");
+            }
+            ([_, Some(side)], OnConflict::Generated) | ([Some(side), _] | [_, Some(side)], _) => merged += side,
+            ([None, None], _) => {}
         }
-        (merged, done) = (merged + &come, gone.end);
+        in_edited += region.sides[0].as_ref().map_or(region.lines.len(), |mine| mine.lines().count());
+        done = region.lines.end;
     }
-    Ok(Some(merged + &old[done..].concat()))
+    Ok((if done < lines.len() { ended(merged) + &lines[done..].concat() } else { merged }, conflicts))
 }
 
-/// Their lines are those of the `saved` text, if that is what stays in the folder.
-fn conflicts_in(file: &str, marked: &str, saved: Option<&str>) -> Vec<Finding> {
-    let (mut findings, mut lines) = (Vec::new(), marked.lines().enumerate());
-    while let Some((index, _)) = lines.find(|(_, line)| *line == MINE) {
-        let mut side = |end: &str| Vec::from_iter(lines.by_ref().map(|(_, line)| line).take_while(|line| *line != end));
-        let (mine, generated) = (side(DIVIDER), side(GENERATED));
-        let in_saved = saved
-            .into_iter()
-            .flat_map(|saved| saved.lines().enumerate())
-            .filter(|(_, line)| mine.first() == Some(line));
-        let index = in_saved.map(|(at, _)| at).min_by_key(|at| at.abs_diff(index)).unwrap_or(index);
-        let help = if saved.is_some() {
-            "choose with --conflicts mine, generated or mark"
-        } else {
-            "keep one side, and delete the markers"
+/// Changes that overlap make one region, and so do two insertions at one place.
+fn regions(old: &str, sides: [&str; 2]) -> Result<Vec<Region>> {
+    let mut changes = Vec::new();
+    for (side, text) in sides.into_iter().enumerate() {
+        let own = lines_of(text);
+        changes.extend(diff::hunks(old, text)?.into_iter().map(|(gone, come)| (gone, side, own[come].concat())));
+    }
+    changes.sort_by_key(|(gone, ..)| (gone.start, gone.end));
+    let mut groups: Vec<(Range<usize>, Vec<_>)> = Vec::new();
+    for change in changes {
+        match groups.last_mut().filter(|(lines, _)| change.0.start < lines.end || change.0 == *lines) {
+            Some((lines, group)) => {
+                lines.end = lines.end.max(change.0.end);
+                group.push(change);
+            }
+            None => groups.push((change.0.clone(), vec![change])),
+        }
+    }
+    let old = lines_of(old);
+    let region = |(lines, group): (Range<usize>, Vec<(Range<usize>, usize, String)>)| {
+        let text_of = |side: usize| {
+            let (mut text, mut done) = (None, lines.start);
+            for (gone, _, come) in group.iter().filter(|(_, own, _)| *own == side) {
+                (text, done) = (Some(text.unwrap_or(String::new()) + &old[done..gone.start].concat() + come), gone.end);
+            }
+            Some(text? + &old[done..lines.end].concat())
         };
-        let finding = Finding::new(&MERGE_CONFLICT, format!("an edit to {file} clashes with the new text"), help)
-            .at(Location { file: file.to_owned(), line: index as u32 + 1, column: None });
-        findings.push(finding.with_note(excerpt("yours", &mine)).with_note(excerpt("generated", &generated)));
-    }
-    findings
+        Region { sides: [0, 1].map(text_of), lines }
+    };
+    Ok(groups.into_iter().map(region).collect())
 }
 
-fn excerpt(side: &str, lines: &[&str]) -> String {
-    let more = if lines.len() > SHOWN_LINES { "\n..." } else { "" };
-    match lines {
-        [] => format!("{side}: nothing"),
-        _ => format!("{side}:\n{}{more}", text::join(lines.iter().take(SHOWN_LINES), "\n")),
+fn lines_of(text: &str) -> Vec<&str> {
+    text.split_inclusive('\n').collect()
+}
+
+/// An editor may have left the last line without its end.
+fn ended(text: String) -> String {
+    if text.is_empty() || text.ends_with('\n') { text } else { text + "\n" }
+}
+
+fn excerpt(side: &str, text: &str) -> String {
+    let more = if text.lines().count() > SHOWN_LINES { "\n..." } else { "" };
+    match text {
+        "" => format!("{side}: nothing"),
+        _ => format!("{side}:\n{}{more}", text::join(text.lines().take(SHOWN_LINES), "\n")),
     }
 }
 
@@ -152,37 +174,48 @@ fn excerpt(side: &str, lines: &[&str]) -> String {
 mod tests {
     use super::*;
 
+    fn merged(texts: [&str; 3], on_conflict: OnConflict) -> String {
+        three_ways("f", texts, on_conflict).unwrap().0
+    }
+
     #[test]
     fn changes_to_different_lines_are_all_kept_and_to_one_line_clash() {
         let mut random = fastrand::Rng::with_seed(11);
         for _ in 0..300 {
             let owners =
                 Vec::from_iter((0..random.usize(1..12)).map(|_| random.choice([0, 0, 0, 1, 1, 2, 2, 3]).unwrap()));
-            let text = |side: u8, mark: &str| -> String {
-                let line =
-                    |(at, owner): (usize, &u8)| format!("line {at}{}\n", if owner & side != 0 { mark } else { "" });
-                owners.iter().enumerate().map(line).collect()
+            let text = |marks: [&str; 4]| -> String {
+                owners
+                    .iter()
+                    .enumerate()
+                    .map(|(at, &owner): (_, &usize)| format!("line {at}{}\n", marks[owner]))
+                    .collect()
             };
-            let (old, mine, new) = (text(0, ""), text(1, " mine"), text(2, " new"));
-            let (merged, is_clean) = three_ways(&old, &mine, &new, OnConflict::Stop).unwrap();
-            assert_eq!(is_clean, !owners.contains(&3), "{merged}");
-            assert_eq!(conflicts_in("f", &merged, Some(&mine)).is_empty(), is_clean);
-            if is_clean {
-                let both =
-                    |(at, owner): (usize, &u8)| format!("line {at}{}\n", ["", " mine", " new"][usize::from(*owner)]);
-                assert_eq!(merged, owners.iter().enumerate().map(both).collect::<String>());
-            }
+            let (old, mine, new) = (text([""; 4]), text(["", " mine", "", " mine"]), text(["", "", " new", " new"]));
+            let (both, conflicts) = three_ways("f", [&old, &mine, &new], OnConflict::Stop).unwrap();
+            assert_eq!(conflicts.is_empty(), !owners.contains(&3), "{both}");
+            assert_eq!(open_conflict("f", &both).is_none(), conflicts.is_empty());
+            assert!(conflicts.iter().all(|own| owners[own.location.as_ref().unwrap().line as usize - 1] != 0));
+            assert!(!conflicts.is_empty() || both == text(["", " mine", " new", ""]), "{both}");
         }
     }
 
     #[test]
-    fn a_file_may_end_up_empty() {
-        assert_eq!(three_ways("a\n", "", "b\n", OnConflict::Mine).unwrap(), (String::new(), true));
+    fn a_choice_settles_only_what_clashes() {
+        let texts = ["a\nb\nc\n", "a\nmine\nb\nC mine\n", "a\nb\nC new\nend\n"];
+        assert_eq!(merged(texts, OnConflict::Generated), "a\nmine\nb\nC new\nend\n");
+        assert_eq!(merged(["a\nb\n", "a\nmine\nb\n", "A\nnew\nb\n"], OnConflict::Mine), "A\nnew\nmine\nb\n");
+        assert_eq!(merged(["a\n", "", "b\n"], OnConflict::Mine), "");
+        assert!(merged(["a\nb\n", "a\nmine\nb\n", "a\nnew\nb\n"], OnConflict::Mark).contains(MINE));
     }
 
     #[test]
-    fn two_insertions_at_one_place_clash() {
-        assert!(!three_ways("a\nb\n", "a\nmine\nb\n", "a\nnew\nb\n", OnConflict::Stop).unwrap().1);
-        assert_eq!(three_ways("a\nb\n", "a\nmine\nb\n", "a\nB\n", OnConflict::Stop).unwrap().0, "a\nmine\nB\n");
+    fn a_rewritten_file_is_not_spliced() {
+        let lines = |word: &str| {
+            String::from_iter((0..40).map(|at| format!("{} {at}\n", if at % 4 == 0 { "same" } else { word })))
+        };
+        let (old, new) = (lines("old"), lines("new"));
+        let edited = old.replace("old 5\n", "mine\n");
+        assert_eq!(merged([&old, &edited, &new], OnConflict::Mine), edited);
     }
 }

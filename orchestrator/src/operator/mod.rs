@@ -36,7 +36,7 @@ pub(crate) use self::bench::Bench;
 pub(crate) use self::claim::Staging;
 pub(crate) use self::exports::Exporter;
 pub(crate) use self::generated::FIRST_SNAPSHOT;
-pub(crate) use self::merge::{Merge, OnConflict};
+pub(crate) use self::merge::{Merge, OnConflict, open_conflict};
 pub(crate) use self::rounds::{Round, round_folder};
 pub(crate) use self::snapshots::Snapshots;
 pub(crate) use self::state::{Aim, Attempt, Author, Brief, Evidence, Frozen, Kept, Listed, OnDevice, State};

@@ -4,9 +4,10 @@
 use std::path::Path;
 
 use cannbot_base::data::Overrides;
+use cannbot_base::rules::gates::MERGE_CONFLICT;
 use cannbot_base::{Chip, Finding, Phrase, Result, phrase, text};
 use cannbot_compiler::{Files, Templates};
-use cannbot_spec::{Spec, SpecFile};
+use cannbot_spec::{Spec, SpecFile, Types};
 use cannbot_verify::suite::{Case, Purpose};
 
 use crate::operator::{Brief, Kept, Merge, OnConflict, Operator, State};
@@ -61,7 +62,18 @@ impl Revision {
         let choice = |file: &String| {
             if state.plan.is_none() && own_files.contains(file) { OnConflict::Mine } else { on_conflict }
         };
-        let Merge { edited, outdated, conflicts, .. } = Merge::of(operator.dir(), &base, &new, choice)?;
+        let Merge { edited, mut outdated, mut conflicts, .. } = Merge::of(operator.dir(), &base, &new, choice)?;
+        if operator.is_adopted() && !operator.has_generated_launch() && signature(spec) != signature(&operator.spec) {
+            let file = cannbot_adopt::launch_file(spec);
+            let message =
+                format!("you have edited {file}, which counts on the dtypes, tensors and attributes as they were");
+            let help = "`--conflicts generated` writes it anew from binding.yaml; `--conflicts mine` leaves it to you";
+            match on_conflict {
+                OnConflict::Generated => outdated.push(file),
+                OnConflict::Stop => conflicts.push(Finding::new(&MERGE_CONFLICT, message, help)),
+                OnConflict::Mine | OnConflict::Mark => {}
+            }
+        }
         let has_own_kernel = operator.is_adopted() || own_files.iter().any(|file| edited.contains_key(file));
 
         let fits = |case: &Case| spec.types().contains(&case.types()) && case.bind(spec).is_ok();
@@ -115,6 +127,10 @@ impl Revision {
         let freeform = brief.freeform && self.kept.by_model;
         Ok(Brief { kept: self.kept, freeform, wish: None, aim: None, ..brief })
     }
+}
+
+fn signature(spec: &Spec) -> (Vec<Types>, Vec<&String>) {
+    (spec.types(), spec.tensors().map(|tensor| &tensor.name).chain(spec.attrs().keys()).collect())
 }
 
 /// What it computes, whatever its dtypes, shapes and limits.

@@ -3,11 +3,11 @@
 use std::path::Path;
 
 use cannbot_base::rules::gates::MERGE_CONFLICT;
-use cannbot_base::{Chip, Error, Phrase, Result, Verdict, phrase, text};
+use cannbot_base::{Chip, Error, Phrase, Result, Source, Verdict, phrase, text};
 use cannbot_export::Route;
-use cannbot_spec::Spec;
 use cannbot_spec::gradient::{self, Gradient};
 use cannbot_spec::request::defaults_of;
+use cannbot_spec::{Spec, SpecFile};
 use serde_json::json;
 
 use super::backward;
@@ -34,8 +34,10 @@ pub(crate) fn update_with_gradient(forward: Update<'_>, settings: &Settings, con
     let Gradient { spec, left_out } = gradient::derive(&operator.saved_spec(&state)?)?;
     let chip = Some(forward.chip.clone().map_or_else(|| Chip::named(&state.soc), Ok)?);
     let (dir, on_conflict, is_dry) = (operator.beside(spec.name()), forward.on_conflict, forward.is_dry);
-    let exists = Operator::open(&dir).is_ok();
+    let earlier = Operator::open(&dir).ok().map(|(own, state)| own.saved_spec(&state)).transpose()?;
+    let exists = earlier.is_some();
     Operator::check_vacant(&dir, exists)?;
+    let spec = earlier.iter().try_fold(spec, |spec, earlier| with_settings_of(spec, earlier))?;
     let outcome = update(forward, settings, context)?;
     let is_stopped = outcome.findings.iter().any(|finding| finding.rule == &MERGE_CONFLICT);
     if is_stopped || (is_dry && !exists) {
@@ -50,6 +52,23 @@ pub(crate) fn update_with_gradient(forward: Update<'_>, settings: &Settings, con
         job.state.brief.language = state.brief.language;
         job.run()
     })
+}
+
+/// A derived spec, with the limits and the cases that the user gave the one before it.
+fn with_settings_of(derived: Spec, earlier: &Spec) -> Result<Spec> {
+    if earlier.outputs.iter().any(|output| !output.name.starts_with("grad_")) {
+        return Err(Error::input(format!("the operator {} that is there is no gradient", earlier.name())));
+    }
+    let SpecFile { tolerance, time_limit_us, cases, .. } = earlier.file.clone();
+    let parse = |file: &SpecFile| Spec::parse(Source::new("spec.yaml", file.to_yaml()));
+    let mut file = SpecFile { tolerance, time_limit_us, ..derived.file.clone() };
+    for case in cases.into_iter().filter(|case| !derived.file.cases.contains(case)) {
+        file.cases.push(case);
+        if parse(&file).is_err() {
+            file.cases.pop();
+        }
+    }
+    if file == derived.file { Ok(derived) } else { parse(&file) }
 }
 
 pub(crate) fn update(update: Update<'_>, settings: &Settings, context: &Context) -> Result<Outcome> {

@@ -15,7 +15,8 @@ fn it_mends_and_tunes_and_hands_back_a_patch() {
     let script = Script::default()
         .task(Role::Developer, [edit("adopted/scale.asc", "Adds(", "Muls("), finish()])
         .task(Role::Tuner, [edit("adopted/scale.asc", "CORES = 1", "CORES = 32"), finish()]);
-    let (crew, kernel) = (Crew::new(script), kernel_with("Muls(", "Adds(").replace("CORES = 32", "CORES = 1"));
+    let (crew, kernel) =
+        (Crew::new(script), kernel_with("Muls(", "Adds(").replace("CORES = 32", "CORES = 1").replace('\n', "\r\n"));
     let reply = adopt(&crew.project, &kernel, &SPEC.replace("  - {x: [32, 4096]}\n", &LARGE.replace("512", "128")))
         .expect_exit(0);
     assert_eq!(course(&reply), "implementation verify! debug verify performance report");
@@ -24,6 +25,7 @@ fn it_mends_and_tunes_and_hands_back_a_patch() {
     ["--- a/scale.asc", "+constexpr uint32_t CORES = 32;", "-        Adds("]
         .iter()
         .for_each(|part| assert_has(&patch, part));
+    assert_eq!(patch.lines().filter(|line| line.starts_with("+ ") || line.starts_with("+c")).count(), 2, "{patch}");
     let [before, after] = ["before", "after"].map(|when| &reply.result()["adopted"][when]);
     let time = |standing: &serde_json::Value| standing["timings"][0]["duration_us"].as_f64().unwrap();
     assert!(before["cases"]["failed"].as_u64() > Some(0) && time(before) > 4.0 * time(after), "{before} {after}");

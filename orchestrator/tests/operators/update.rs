@@ -71,6 +71,17 @@ fn a_conflict_is_reported_and_changes_nothing() {
 }
 
 #[test]
+fn markers_stop_the_run_even_in_a_file_that_is_not_built() {
+    let project = crate::built(SPEC);
+    let generated = line_with(&project.read("ops/twice/scripts/golden.py"), "* 2");
+    project.edit("ops/twice/scripts/golden.py", &generated, &format!("{generated}  # mine"));
+    project.edit(SAVED_SPEC, "x * 2", "x * 3");
+    assert_eq!(project.run(&["update", "ops/twice", "--conflicts=mark"]).expect_exit(1).errors(), ["merge-conflict"]);
+    project.edit("ops/twice/scripts/golden.py", "<<<<<<< yours", "");
+    project.run(&["resume", "ops/twice"]).expect_exit(0);
+}
+
+#[test]
 fn new_templates_reach_a_folder_and_files_that_are_no_longer_needed_go() {
     let project = Project::new();
     project.sources(&SPEC.replace("x * 2", "sum(x, axis=-1)"));

@@ -5,7 +5,7 @@ use cannbot_base::{Finding, Result, Verdict};
 use cannbot_compiler::Files;
 
 use super::adoption;
-use crate::operator::{Adoption, Attempt, Author, Bench, Evidence, FIRST_SNAPSHOT};
+use crate::operator::{Adoption, Attempt, Author, Bench, Evidence, FIRST_SNAPSHOT, open_conflict};
 use crate::team::Assignment;
 use crate::team::developer::Workshop;
 use crate::workflow::job::Job;
@@ -72,6 +72,11 @@ fn await_kernel(job: &mut Job<'_>) -> Result<()> {
 
 pub(super) fn build(job: &mut Job<'_>) -> Result<()> {
     let operator = job.operator()?;
+    let mut merged = job.state.brief.kept.files.keys().filter_map(|file| operator.read(file).ok());
+    if let Some(conflict) = merged.find_map(|own| open_conflict(&own.name, &own.text)) {
+        let help = format!("{}, then `cannbot resume {}`", conflict.help, operator.dir().display());
+        return job.pause(Finding { help, ..conflict });
+    }
     let (_, findings) = bench(job)?.build()?;
     operator.snapshots()?.take(FIRST_SNAPSHOT)?;
     job.state.evidence = Evidence { sources: operator.sources_hash()?, build: findings, ..Evidence::default() };

@@ -95,6 +95,14 @@ impl<'a> Index<'a> {
         only(self.globals.get(name)?)
     }
 
+    /// The global ones, in no order.
+    pub fn variables(&self) -> impl Iterator<Item = Variable<'a>> {
+        self.globals.values().flatten().filter_map(|global| match global {
+            Global::Variable(variable) => Some(*variable),
+            Global::Alias(_) => None,
+        })
+    }
+
     fn add(&mut self, node: Node<'a>, place: &Place<'a>) {
         match node.kind() {
             "function_definition" => self.add_function(node, place),
