@@ -96,7 +96,7 @@ def trace(function: Function, call: Call) -> str:
 
 def differentiate(module: Function, call: Call) -> None:
     arguments = tensors_of(call)
-    inputs = []
+    inputs: list[Any] = []
     for wanted, given in zip(call["arguments"], arguments):
         inputs += (given or wanted) if isinstance(wanted, list) else [given]
     pairs = zip(inputs, call["backward"]["differentiated"])

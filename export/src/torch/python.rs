@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use super::parameters::{Parameters, with_last_defaults};
 
 const TENSOR: &str = "torch.Tensor";
+const BODY_WIDTH: usize = 116;
 
 /// The tensors of each key of the spec.
 pub(super) fn entries(tensors: &[TensorDecl]) -> impl Iterator<Item = &[TensorDecl]> {
@@ -96,12 +97,18 @@ fn body(parameters: &Parameters<'_>) -> Vec<String> {
         lines.push(format!("_library.refuse_gradients({inputs})"));
     }
     let scalars = spec.attrs().keys().map(|name| spell(name)).chain(parameters.dtypes.iter().map(|own| own.1.clone()));
-    let call = format!("_ops.{}({})", parameters.function, join([inputs].into_iter().chain(scalars), ", "));
-    lines.push(match returned.as_slice() {
-        [] => call,
-        [only] => format!("{only}: {TENSOR} = {call}"),
-        several => format!("{} = {call}", several.join(", ")),
-    });
+    let arguments = Vec::from_iter(spec.inputs.iter().map(|input| spell(&input.name)).chain(scalars));
+    let target = match returned.as_slice() {
+        [] => String::new(),
+        [only] => format!("{only}: {TENSOR} = "),
+        several => format!("{} = ", several.join(", ")),
+    };
+    let (opening, listed) = (format!("{target}_ops.{}(", parameters.function), arguments.join(", "));
+    if opening.len() + listed.len() < BODY_WIDTH {
+        lines.push(format!("{opening}{listed})"));
+    } else {
+        lines.extend([opening].into_iter().chain(arguments.iter().map(|own| format!("    {own},"))).chain([")".into()]));
+    }
     lines.push(format!("return {}", grouped(&spec.outputs, spell)));
     lines
 }

@@ -14,11 +14,18 @@ fn warnings(reply: &Reply) -> String {
 }
 
 #[test]
-fn an_export_is_run_on_a_free_card_by_its_own_scripts() {
+fn an_export_is_run_on_a_free_card_by_its_own_scripts_and_doubts_are_said() {
     let (machine, project) = (StandIn::new(), Project::new());
+    let warned = || warnings(&project.export(&["torch", "ops/halve", "--no-check"]).expect_exit(0));
     project.run(&["run", HALVE]).expect_exit(0);
+    assert_eq!(warned(), "");
+    let spec = project.read("ops/halve/spec.yaml");
+    project.write("ops/halve/spec.yaml", spec.replace("0.5", "0.25"));
+    assert!(warned().starts_with("the spec.yaml of halve was edited"));
+    project.write("ops/halve/spec.yaml", spec);
     project.sources(GRADIENT);
-    project.export(&["torch", "ops/halve", "--no-check"]).expect_exit(0);
+    assert_eq!(warned(), "halve_grad has not been verified");
+
     machine.set("cards", "OK 1\nOK 0\n");
     let export = |device: &str, build: &str, run: &str| {
         project.write(&format!("{FOLDER}/build.sh"), format!("{build}\n"));
@@ -49,27 +56,10 @@ fn an_export_is_run_on_a_free_card_by_its_own_scripts() {
     assert!(export("npu", "", "").expect_exit(3).message().contains("no card is free"));
 
     let tiling = project.read("ops/halve/halve_tiling.h");
-    project.write("ops/halve/halve_tiling.h", tiling.replace("Shape.Elements();", "Shape.Elements() / 2;"));
+    project.write("ops/halve/halve_tiling.h", format!("#include \"gone.h\"\n{tiling}"));
     let refused = export("npu", "touch \"$STAND_IN/built\"", "").expect_exit(1);
     assert!(refused.findings()[0]["message"].as_str().unwrap().contains("halve fails on the simulator"));
     assert!(!machine.path("built").exists() && warnings(&refused).contains("not the ones that were verified"));
-}
-
-#[test]
-fn an_operator_that_is_not_as_it_passed_gets_a_warning() {
-    let project = Project::new();
-    let warned = |dir: &str| warnings(&project.export(&["torch", dir, "--no-check"]).expect_exit(0));
-    assert_eq!(warned(&project.sources("abs")), "abs has not been verified");
-
-    project.run(&["run", HALVE]).expect_exit(0);
-    assert_eq!(warned("ops/halve"), "");
-    let spec = project.read("ops/halve/spec.yaml");
-    project.write("ops/halve/spec.yaml", spec.replace("0.5", "0.25"));
-    assert!(warned("ops/halve").starts_with("the spec.yaml of halve was edited"));
-
-    project.write("ops/halve/spec.yaml", spec);
-    project.write("ops/halve/halve_kernel.asc", "#error");
-    assert_eq!(warned("ops/halve"), "the sources of halve are not the ones that were verified");
     project.run(&["resume", "ops/halve"]).expect_exit(1);
-    assert_eq!(warned("ops/halve"), "the run of halve did not pass");
+    assert_eq!(warned(), "the run of halve did not pass");
 }

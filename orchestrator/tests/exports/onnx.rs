@@ -27,7 +27,7 @@ fn what_no_node_can_express_is_refused_by_name() {
     let project = Project::new();
     for (order, said) in [
         ("sgd", "writes `param` in place"),
-        ("cast", "do not settle its dtypes"),
+        ("name: to\ndtypes: [int8, int32]\ninputs: {x: float32}\noutputs: {y: T}\ncompute: y = x", "do not settle its dtypes"),
         ("name: constant\ninputs: {x: float32}\noutputs: {y: float32}\ncompute: y = x", "`Constant`"),
     ] {
         let dir = project.sources(order);
@@ -69,7 +69,7 @@ fn onnx_accepts_the_models_and_rejects_a_wrong_attribute_or_dtype() {
         assert_eq!(passed.result()["checked"], "compiled", "{order}");
     }
     let model = "ops/scaled_sum/export/onnx/scaled_sum.onnx";
-    for (right, wrong, said) in [(&b"offset"[..], &b"offsat"[..], "offsat"), (&[8, 10, 18], &[8, 6, 18], "int32")] {
+    for (right, wrong, said) in [(&b"offset"[..], &b"offsat"[..], "offsat"), (&[8, 10, 18], &[8, 6, 18], "elem type")] {
         plant(&project, model, right, wrong);
         assert!(fault(project.export(&["onnx", "ops/scaled_sum"])).contains(said), "{said}");
         plant(&project, model, wrong, right);
