@@ -1,6 +1,8 @@
 //! One module a command. Each has its `Args` and a `run` that emits events and returns the outcome.
 
+mod adopt;
 mod batch;
+mod convert;
 mod docs;
 mod doctor;
 mod exec;
@@ -16,6 +18,7 @@ mod schema;
 mod sim;
 mod target;
 mod tune;
+mod update;
 mod verify;
 
 use cannbot_base::{Cancel, Result};
@@ -30,6 +33,10 @@ pub(crate) enum Command {
     Run(run::Args),
     /// Continue a run that was stopped, or report a finished one again
     Resume(run::ResumeArgs),
+    /// Take up an edited spec.yaml or a new cannbot, keeping your edits to the sources
+    Update(update::Args),
+    /// Bring a hand-written kernel into the workflow
+    Adopt(adopt::Args),
     /// Rebuild operators and rerun every case on their sources as they now are
     Verify(verify::Args),
     /// Take every line of a file through the workflow, skipping what is unchanged
@@ -46,6 +53,8 @@ pub(crate) enum Command {
     Tune(tune::Args),
     /// Write the glue that lets a framework call an operator, and check it
     Export(export::Args),
+    /// Turn a registry-invoke operator into a direct-invoke project
+    Convert(convert::Args),
     /// Show what this machine has, and which device will be used
     Doctor(doctor::Args),
     /// Build and run any Ascend C program on the simulator
@@ -90,6 +99,8 @@ impl Command {
         match self {
             Self::Run(args) => run::run(args, context),
             Self::Resume(args) => run::resume(&args, context),
+            Self::Update(args) => update::run(&args, context),
+            Self::Adopt(args) => adopt::run(&args, context),
             Self::Verify(args) => verify::run(&args, context),
             Self::Batch(args) => batch::run(&args, context),
             Self::Merge(args) => batch::merge(&args, context),
@@ -98,6 +109,7 @@ impl Command {
             Self::Perf(args) => perf::run(&args, context),
             Self::Tune(args) => tune::run(&args, context),
             Self::Export(args) => export::run(&args, context),
+            Self::Convert(args) => convert::run(args),
             Self::Doctor(args) => doctor::run(&args, context),
             Self::Sim(args) => sim::run(args, context),
             Self::Review(args) => review::run(&args, context),

@@ -5,19 +5,9 @@ use cannbot_base::{Cancel, Chip, Error, Result};
 use cannbot_compiler::{Files, Templates};
 use cannbot_export::{Route, Subject};
 use cannbot_verify::suite::Suite;
-use serde::{Deserialize, Serialize};
 
 use super::binaries::Binaries;
 use super::{Merge, OnConflict, Operator, PRIVATE, State};
-use crate::stored;
-
-const FORMAT: u32 = 1;
-
-#[derive(Serialize, Deserialize)]
-struct Record {
-    format: u32,
-    files: Files,
-}
 
 /// An operator, with all that its exports are written from.
 pub(crate) struct Exporter<'a> {
@@ -59,16 +49,20 @@ impl<'a> Exporter<'a> {
     /// Writes a route's files with the user's edits kept, or nothing if a conflict stops it. Gives their paths too.
     pub(crate) fn write(&self, route: Route, on_conflict: OnConflict) -> Result<(Vec<String>, Merge)> {
         let (operator, record) = (self.operator, format!("{PRIVATE}/exports/{route}.json"));
+        if operator.is_adopted && matches!(route, Route::Torch | Route::Aclnn) {
+            return Err(Error::input(format!("an adopted kernel cannot be exported to {route}"))
+                .with_help("`cannbot run --spec` builds the compiler's kernel for its spec, which can"));
+        }
         let in_folder = |(file, text)| (format!("{}/{file}", route.folder()), text);
         let files: Files = route.write(&self.subject())?.into_iter().map(in_folder).collect();
-        let mut old = operator.read_generated(&record)?.unwrap_or_default();
+        let mut old = operator.read_record(&record)?.unwrap_or_default();
         let binaries = route.write_binaries(&self.subject())?.into_iter();
         let binaries = binaries.map(|(file, bytes)| (format!("{}/{file}", route.folder()), bytes)).collect();
         let mut binaries = Binaries::of(&operator.dir, &mut old, binaries, on_conflict);
-        let mut merge = Merge::of(&operator.dir, &old, &files, on_conflict)?;
+        let mut merge = Merge::of(&operator.dir, &old, &files, |_| on_conflict)?;
         merge.conflicts.append(&mut binaries.conflicts);
         merge.kept_whole.append(&mut binaries.kept);
-        if merge.stops(on_conflict) {
+        if on_conflict == OnConflict::Stop && !merge.conflicts.is_empty() {
             return Ok((Vec::new(), merge));
         }
         if !merge.edited.is_empty() || on_conflict != OnConflict::Stop {
@@ -79,21 +73,7 @@ impl<'a> Exporter<'a> {
         binaries.write()?;
         let files: Files = files.into_iter().chain(binaries.recorded).collect();
         let paths = files.keys().cloned().collect();
-        operator.write(&record, &stored::to_text(&Record { format: FORMAT, files }))?;
+        operator.write_record(&record, files)?;
         Ok((paths, merge))
-    }
-}
-
-impl Operator {
-    fn read_generated(&self, record: &str) -> Result<Option<Files>> {
-        let path = self.dir.join(record);
-        let read = || stored::read::<Record>(&path, FORMAT, "a record of generated files").map(|record| record.files);
-        path.exists().then(read).transpose()
-    }
-
-    fn remove_files(&self, files: &[String]) -> Result<()> {
-        let remove =
-            |path: std::path::PathBuf| std::fs::remove_file(&path).map_err(|cause| Error::io("remove", &path, &cause));
-        files.iter().try_for_each(|file| remove(self.dir.join(file)))
     }
 }

@@ -19,8 +19,8 @@ use cannbot_verify::run::{Counts, Status, Verification};
 use cannbot_verify::suite::{Case, Suite};
 use serde::{Deserialize, Serialize};
 
-use super::Operator;
-use crate::workflow::Progress;
+use super::{Adoption, Comparison, Operator};
+use crate::workflow::{Exported, Progress};
 
 pub(super) const FORMAT: u32 = 1;
 
@@ -59,6 +59,9 @@ pub(crate) struct State {
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Brief {
     pub(crate) request: Option<String>,
+    /// The msopgen prototype that it started from, as JSON.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) prototype: Option<String>,
     pub(crate) language: Language,
     pub(crate) defaults: Vec<Aspect>,
     pub(crate) spec_author: Author,
@@ -82,6 +85,8 @@ pub(crate) struct Brief {
     pub(crate) aim: Option<Aim>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) listed: Option<Listed>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) adoption: Option<Adoption>,
 }
 
 /// The line of a batch that asked for an operator.
@@ -113,6 +118,14 @@ pub(crate) struct Kept {
     pub(crate) cases: Vec<Case>,
     /// Whether a model wrote the kernel among the files.
     pub(crate) by_model: bool,
+    /// Generated files that the new spec does not need.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) outdated: Vec<String>,
+    /// This and the origin move to their own places when the spec is frozen.
+    #[serde(skip)]
+    pub(crate) tuned: Vec<Tuned>,
+    #[serde(skip)]
+    pub(crate) origin: Option<Origin>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -183,12 +196,16 @@ pub(crate) struct Evidence {
     pub(crate) agreement: Option<Agreement>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) device: Option<OnDevice>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) export: Option<Exported>,
     /// How the host tiles each requested shape.
     pub(crate) tilings: Vec<(Case, Tiling)>,
     pub(crate) performance: Option<Performance>,
     pub(crate) review: Option<Review>,
     /// The reviewing model's.
     pub(crate) remarks: Vec<Finding>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) comparison: Option<Comparison>,
 }
 
 /// What a machine with CANN found, after the simulator had passed every case.
@@ -339,7 +356,9 @@ impl State {
         findings.extend(
             evidence.review.iter().flat_map(Review::findings).filter(|finding| finding.severity > Severity::Note),
         );
+        findings.extend(evidence.comparison.as_ref().and_then(crate::report::adoption::finding));
         findings.extend(evidence.remarks.iter().chain(&self.pause).chain(&self.stops).cloned());
+        findings.extend(evidence.export.iter().flat_map(Exported::findings));
         findings.extend(self.brief.is_loosened_by_model.then(|| {
             Finding::new(
                 &LOOSENED_TOLERANCE,

@@ -25,6 +25,8 @@ pub(crate) enum Intent {
     /// A spec that came of a chat, with all else that the run is to know.
     Agreed(Box<Spec>, Box<Brief>),
     Imported(Box<Imported>),
+    /// For the architect, whose request the brief holds.
+    Open(Box<Brief>),
 }
 
 pub(crate) struct Order {
@@ -41,6 +43,24 @@ pub(crate) struct Order {
     /// Whether a model outside cannbot gave the order.
     pub(crate) strict: bool,
     pub(crate) listed: Option<Listed>,
+}
+
+impl Order {
+    /// With no flags.
+    pub(crate) fn of(intent: Intent) -> Self {
+        Self {
+            intent,
+            reference: None,
+            chip: None,
+            out: PathBuf::new(),
+            workflow: super::DEFAULT.to_owned(),
+            force: false,
+            freeform: false,
+            by_hand: false,
+            strict: false,
+            listed: None,
+        }
+    }
 }
 
 /// How a run is taken up again.
@@ -73,6 +93,10 @@ pub(super) fn prepare<'a>(order: Order, settings: &Settings, context: &'a Contex
         Intent::Agreed(spec, agreed) => {
             brief = Brief { listed: None, ..*agreed };
             Some(*spec)
+        }
+        Intent::Open(open) => {
+            brief = Brief { listed: brief.listed, ..*open };
+            None
         }
         Intent::Imported(imported) => {
             brief.defaults = request::defaults_of(&imported.spec);
@@ -117,7 +141,15 @@ pub(super) fn prepare<'a>(order: Order, settings: &Settings, context: &'a Contex
     let wanted = settings.named_chip(chip)?;
     let rig = Rig::open(&settings.device, wanted.as_ref(), &context.cancel)?;
     let chip = settings.chip_for(wanted, rig.as_ref())?;
-    let draft = Draft { spec, origin, reference: order.reference, out: order.out, force: order.force, staging: None };
+    let draft = Draft {
+        spec,
+        origin,
+        reference: order.reference,
+        out: order.out,
+        dir: None,
+        force: order.force,
+        staging: None,
+    };
     let state = State::new(brief, &toolkit.workflow.name, &chip);
     let job = Job::new(context, toolkit, chip, state, Some(draft), None, rig);
     job.check_draft()?;

@@ -1,11 +1,15 @@
 //! The main job, end to end through the binary, with no model.
 
+mod adopt;
+#[path = "../support/by_hand.rs"]
+mod by_hand;
 mod catalog;
 mod cube;
 mod exec;
 mod folder;
 mod formulas;
 mod gates;
+mod gradients;
 mod graphs;
 #[path = "../../../spec/tests/support/outside.rs"]
 mod outside;
@@ -16,6 +20,7 @@ mod stored;
 #[path = "../support/mod.rs"]
 mod support;
 mod tune;
+mod update;
 
 use support::{Project, Reply};
 

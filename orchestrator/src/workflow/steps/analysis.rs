@@ -1,6 +1,7 @@
 //! From a request to a frozen spec in a folder of its own.
 
 use cannbot_base::{ErrorKind, Result};
+use cannbot_export::aclnn::Prototype;
 use cannbot_spec::request::defaults_of;
 use cannbot_verify::suite::Suite;
 use cannbot_verify::{design, run};
@@ -10,6 +11,7 @@ use crate::operator::{Author, Frozen, Operator, Staging};
 use crate::report::Understanding;
 use crate::team::architect;
 use crate::workflow::job::Job;
+use crate::workflow::revision;
 use crate::workflow::start::needs_model;
 
 pub(super) fn write_spec(job: &mut Job<'_>, role: &str) -> Result<()> {
@@ -53,6 +55,7 @@ fn ask_architect(job: &mut Job<'_>, role: &str) -> Result<bool> {
     };
     match consultation.design()? {
         Ok(architect::Design { spec, approach }) => {
+            let spec = crate::workflow::prototype::fitted(job, spec)?;
             let brief = &mut job.state.brief;
             (brief.defaults, brief.approach, brief.spec_author) = (defaults_of(&spec), approach, Author::Model);
             brief.reference_is_users = reference.is_some();
@@ -68,12 +71,13 @@ fn ask_architect(job: &mut Job<'_>, role: &str) -> Result<bool> {
 
 pub(super) fn freeze_spec(job: &mut Job<'_>) -> Result<()> {
     if let Some((draft, spec)) = job.draft.as_ref().and_then(|draft| Some((draft, draft.spec.clone()?))) {
-        let dir = draft.out.join(spec.name());
+        let dir = draft.dir_of(&spec);
         let force = job.may_replace(&dir);
         let mut suite = Suite::default();
-        suite.extend(run::answerable(&spec, design::spec_cases(&spec).cases().to_vec())?);
+        let designed = if job.state.brief.adoption.is_some() { design::listed_cases } else { design::spec_cases };
+        suite.extend(run::answerable(&spec, designed(&spec).cases().to_vec())?);
         let compiled = job.compile(&spec)?;
-        let scaffold = cannbot_compiler::scaffold(&spec, &job.chip, &job.toolkit.templates)?;
+        let (scaffold, _) = revision::project(&spec, &job.chip, &job.toolkit.templates, &job.state)?;
         job.state.kernel_author = match compiled {
             Some(_) => Author::Compiler,
             None if job.state.brief.by_hand => Author::User,
@@ -81,7 +85,9 @@ pub(super) fn freeze_spec(job: &mut Job<'_>) -> Result<()> {
         };
         job.state.plan = compiled.map(|compiled| compiled.plan);
         let (origin, answers) = job.draft.as_mut().and_then(|draft| draft.origin.take()).unzip();
-        job.state.frozen = Some(Frozen::new(&spec, suite, origin, &scaffold));
+        let kept = &mut job.state.brief.kept;
+        job.state.tuned = std::mem::take(&mut kept.tuned);
+        job.state.frozen = Some(Frozen::new(&spec, suite, origin.or(kept.origin.take()), &scaffold));
 
         let staging = job.draft.as_mut().and_then(|draft| draft.staging.take());
         let operator = Operator::create(&dir, force, spec, &job.state, staging)?;
@@ -91,6 +97,9 @@ pub(super) fn freeze_spec(job: &mut Job<'_>) -> Result<()> {
     }
     let Some((operator, frozen)) = job.operator.as_ref().zip(job.state.frozen.as_ref()) else { return Ok(()) };
     operator.write_spec()?;
+    // Once it is there, the file is the user's to edit.
+    let prototype = job.state.brief.prototype.as_ref().filter(|_| !operator.dir().join(Prototype::FILE).exists());
+    prototype.map(|text| operator.write(Prototype::FILE, text)).transpose()?;
     frozen.origin_files().try_for_each(|(file, text)| operator.write(&file, text))?;
     operator.write_cases(&frozen.suite)
 }

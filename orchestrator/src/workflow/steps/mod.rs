@@ -2,6 +2,7 @@
 //!
 //! A step that was cut off runs again from its start, so each must be safe to repeat.
 
+mod adoption;
 mod analysis;
 mod finish;
 mod kernel;
@@ -23,6 +24,7 @@ pub(crate) enum Step {
     WriteDesign,
     WriteProject,
     WriteKernel,
+    Bind,
     Build,
     AddCases,
     RunCases,
@@ -34,6 +36,8 @@ pub(crate) enum Step {
     Tune,
     Review,
     AnswerReview,
+    Compare,
+    Export,
 }
 
 impl Step {
@@ -50,6 +54,8 @@ impl Step {
             }
             Self::WriteProject => kernel::write_project(job),
             Self::WriteKernel => kernel::write_kernel(job, role),
+            Self::Bind => adoption::bind(job, role),
+            Self::Compare => adoption::compare(job),
             Self::Build => kernel::build(job),
             Self::AddCases => testing::add_cases(job, role),
             Self::RunCases => testing::run_cases(job),
@@ -61,6 +67,7 @@ impl Step {
             Self::Tune => finish::tune(job, role),
             Self::Review => finish::review(job, role),
             Self::AnswerReview => finish::answer_review(job, role),
+            Self::Export => super::export::export(job),
         }
     }
 }
