@@ -173,7 +173,7 @@ pub(super) fn ports(tensors: &[TensorDecl], pairings: usize) -> Vec<Port> {
 
 impl Attr {
     /// What it is in the frozen cases that do not set it.
-    pub(super) fn usual(&self, spec: &Spec) -> Param {
+    pub(crate) fn usual(&self, spec: &Spec) -> Param {
         match self.meaning {
             Meaning::Attr(index) => Param::Number(spec.attrs()[index]),
             Meaning::Fixed(ref value) => value.clone(),
@@ -201,7 +201,7 @@ impl AttrKind {
     }
 
     /// Of a list.
-    pub(super) fn item(self) -> Option<Self> {
+    pub(crate) fn item(self) -> Option<Self> {
         match self {
             Self::ListInt => Some(Self::Int),
             Self::ListFloat => Some(Self::Float),
@@ -211,7 +211,7 @@ impl AttrKind {
     }
 
     /// The C++ type of the value, or of each item.
-    pub(super) fn cpp_type(self) -> &'static str {
+    pub(crate) fn cpp_type(self) -> &'static str {
         match self.item().unwrap_or(self) {
             Self::Float => "float",
             Self::Int => "int64_t",
@@ -221,7 +221,7 @@ impl AttrKind {
     }
 
     /// A value that it holds, in C++.
-    pub(super) fn literal(self, value: &Param) -> String {
+    pub(crate) fn literal(self, value: &Param) -> String {
         match self.holding(value).unwrap_or(Param::None) {
             Param::Number(real) if (real as f32).is_finite() => format!("{:?}f", real as f32),
             Param::Number(real) => {

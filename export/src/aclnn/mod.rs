@@ -14,6 +14,6 @@ mod prototype;
 
 pub(crate) use self::check::check;
 pub use self::convert::{Conversion, Wishes};
-pub(crate) use self::interface::Interface;
+pub(crate) use self::interface::{Attr, AttrKind, Interface, Meaning, ParamType, Port};
 pub(crate) use self::project::write;
 pub use self::prototype::{Fitted, Prototype};

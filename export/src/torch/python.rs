@@ -107,7 +107,8 @@ fn body(parameters: &Parameters<'_>) -> Vec<String> {
     if opening.len() + listed.len() < BODY_WIDTH {
         lines.push(format!("{opening}{listed})"));
     } else {
-        lines.extend([opening].into_iter().chain(arguments.iter().map(|own| format!("    {own},"))).chain([")".into()]));
+        lines
+            .extend([opening].into_iter().chain(arguments.iter().map(|own| format!("    {own},"))).chain([")".into()]));
     }
     lines.push(format!("return {}", grouped(&spec.outputs, spell)));
     lines

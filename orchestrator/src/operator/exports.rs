@@ -49,7 +49,7 @@ impl<'a> Exporter<'a> {
     /// Writes a route's files with the user's edits kept, or nothing if a conflict stops it. Gives their paths too.
     pub(crate) fn write(&self, route: Route, on_conflict: OnConflict) -> Result<(Vec<String>, Merge)> {
         let (operator, record) = (self.operator, format!("{PRIVATE}/exports/{route}.json"));
-        if operator.is_adopted && matches!(route, Route::Torch | Route::Aclnn) {
+        if operator.is_adopted && matches!(route, Route::Torch | Route::Aclnn | Route::Onnx) {
             return Err(Error::input(format!("an adopted kernel cannot be exported to {route}"))
                 .with_help("`cannbot run --spec` builds the compiler's kernel for its spec, which can"));
         }

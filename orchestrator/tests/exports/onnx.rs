@@ -27,7 +27,10 @@ fn what_no_node_can_express_is_refused_by_name() {
     let project = Project::new();
     for (order, said) in [
         ("sgd", "writes `param` in place"),
-        ("name: to\ndtypes: [int8, int32]\ninputs: {x: float32}\noutputs: {y: T}\ncompute: y = x", "do not settle its dtypes"),
+        (
+            "name: to\ndtypes: [int8, int32]\ninputs: {x: float32}\noutputs: {y: T}\ncompute: y = x",
+            "do not settle its dtypes",
+        ),
         ("name: constant\ninputs: {x: float32}\noutputs: {y: float32}\ncompute: y = x", "`Constant`"),
     ] {
         let dir = project.sources(order);
