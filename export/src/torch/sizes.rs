@@ -62,7 +62,9 @@ impl Scalar {
         let (named, cpp_type, code) = match self {
             Self::Whole(code) => (Self::Whole(name.into()), "Size", code.clone()),
             Self::Truth(code) => (Self::Truth(name.into()), "bool", code.clone()),
-            _ => (Self::Real(name.into()), "double", self.real()),
+            Self::Real(code) => (Self::Real(name.into()), "double", code.clone()),
+            // Dividing a fraction here would pin its sizes.
+            Self::Literal(_) | Self::Fraction(..) => return None,
         };
         (code.len() > limit).then(|| (named, format!("const {cpp_type} {name} = {code};")))
     }
