@@ -159,10 +159,11 @@ impl Layout<'_, '_> {
                 // The user's own arithmetic stays as it was written, and a factor must not move to meet an integer.
                 let is_ours = !self.tape.is_forward(id) || (op == BinaryOp::Mul && is_literal(a) && is_real(b));
                 let is_safe = is_real(if is_literal(a) { b } else { a }) || op == BinaryOp::Sub && is_literal(b);
-                match is_ours && is_safe {
-                    true => self.tidy.binary(op, &self.term(a), &self.term(b)),
-                    false => self.term(a).text.infix(op, &self.term(b).text).into(),
+                if is_ours && is_safe {
+                    return self.tidy.binary(op, &self.term(a), &self.term(b));
                 }
+                let text = self.term(a).text.infix(op, &self.term(b).text);
+                if self.starts_with_integers(a) { Term::closed(text) } else { text.into() }
             }
             Form::Pieces(ref pieces, power) => {
                 let code = |piece: &Piece| match *piece {
@@ -172,6 +173,14 @@ impl Layout<'_, '_> {
                 Text { code: pieces.iter().map(code).collect(), power }.into()
             }
         }
+    }
+
+    /// Whether a product's first factor is a tensor that could wrap.
+    fn starts_with_integers(&self, mut id: NodeId) -> bool {
+        while let Op::Binary(BinaryOp::Mul | BinaryOp::Div, first, _) = self.tape.op(id) {
+            id = first;
+        }
+        self.kinds[id.index()].is_integer() && !self.tape.graph()[id].uniform
     }
 
     fn name(&mut self, id: NodeId) -> String {

@@ -91,6 +91,13 @@ impl Text {
     }
 }
 
+impl Term {
+    /// One into which no factor or sign may move.
+    pub(super) fn closed(text: Text) -> Self {
+        Self { rest: Some(Text::atom(text.within(Power::Prefix))), text, scale: 1.0 }
+    }
+}
+
 impl From<Text> for Term {
     fn from(text: Text) -> Self {
         Self { rest: Some(text.clone()), text, scale: 1.0 }

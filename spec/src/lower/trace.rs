@@ -126,7 +126,7 @@ impl Lowering<'_> {
         };
         let node = |item: &Value| if let Value::Node(node) = *item { Some(node) } else { None };
         let (results, pieces) = match result {
-            Value::List(items) if CUTTING.contains(&function) => {
+            Value::List(items) if CUTTING.contains(&function) && items.len() > 1 => {
                 let pieces = Vec::from_iter(items.iter().filter_map(node));
                 (pieces.clone(), pieces)
             }
