@@ -12,8 +12,8 @@ use support::outside::{Call, Fixture};
 use support::{assert_none, parse, pick, with_compute};
 
 const WITHOUT_GRADIENT: &str = "floor_divide one_hot equal greater greater_equal is_finite less less_equal logical_and \
-    logical_not logical_or not_equal sign int8_matmul dequantize quantize quantize_per_channel argmax argmin ceil floor \
-    round trunc";
+    logical_not logical_or not_equal sign int8_matmul dequantize quantize quantize_per_channel argmax argmin ceil \
+    floor round trunc";
 
 fn catalog() -> Catalog {
     Catalog::load(&Overrides::none()).unwrap()
@@ -290,7 +290,8 @@ fn a_gradient_has_a_gradient() {
 #[test]
 fn names_of_the_user_s_hide_nothing_that_a_gradient_needs() {
     let spec = parse(
-        "{name: op, dtypes: [float32], inputs: {pi: 'T[N]', inf: 'T[N]', part: 'T[N]', sigmoid: 'T[N]'}, outputs: {y: T},
+        "{name: op, dtypes: [float32], inputs: {pi: 'T[N]', inf: 'T[N]', part: 'T[N]', sigmoid: 'T[N]'},
+          outputs: {y: T},
           compute: 'grad_pi = erf(pi) * inf; part = part * grad_pi; grad_y = gelu(part); y = silu(grad_y * sigmoid)'}",
     )
     .unwrap();

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::{Project, Reply};
 
-/// A workflow that writes an operator's sources, and builds nothing.
+/// A project with the workflow `sources`, which builds nothing.
 fn sources_only() -> Project {
     let project = Project::new();
     project.sources("abs");
@@ -27,7 +27,7 @@ fn catalogue_gradients() -> Vec<Spec> {
 fn stages_in_one_launch(project: &Project, name: &str) -> usize {
     assert_eq!(project.read(&format!("ops/{name}/{name}_kernel.asc")).matches("__global__").count(), 1);
     let sources = ["kernel", "host"].map(|file| project.read(&format!("ops/{name}/{name}_{file}.asc"))).concat();
-    assert!(sources.contains("<<<") && !sources.contains("SyncAll"), "{sources}");
+    assert_eq!(sources.matches("<<<").count(), 1);
     let state: Value = serde_json::from_str(&project.read(&format!("ops/{name}/.cannbot/state.json"))).unwrap();
     state["plan"]["stages"].as_array().map_or(0, Vec::len)
 }

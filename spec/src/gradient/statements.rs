@@ -219,8 +219,9 @@ impl Layout<'_, '_> {
             }
             _ => None,
         };
-        let plain = if self.turns.get(&id).is_some_and(Option::is_some) { "grad_part" } else { "part" };
-        described.filter(|name| name.len() <= LONGEST_DESCRIPTION).unwrap_or_else(|| plain.to_owned())
+        let prefix = if self.turns.get(&id).is_some_and(Option::is_some) { "grad_" } else { "" };
+        let suits = |name: &String| name.len() <= LONGEST_DESCRIPTION && name.starts_with(prefix);
+        described.filter(suits).unwrap_or_else(|| format!("{prefix}part"))
     }
 
     fn free_name(&mut self, stem: &str) -> String {
