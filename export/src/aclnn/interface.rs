@@ -200,6 +200,11 @@ impl AttrKind {
         })
     }
 
+    /// Whether its values can stand for an attribute of a spec.
+    pub(super) fn is_real(self) -> bool {
+        matches!(self, Self::Float | Self::Int | Self::Bool)
+    }
+
     /// Of a list.
     pub(super) fn item(self) -> Option<Self> {
         match self {

@@ -6,10 +6,10 @@ use cannbot_spec::{Element, Spec};
 use serde_json::{Value, json};
 
 use super::cores::Cores;
-use super::interface::{Attr, AttrKind, Interface, Meaning, ParamType, Port};
+use super::interface::{Attr, AttrKind, Meaning, ParamType, Port};
 use super::kernel::Kernel;
 use super::names::{self, GraphType};
-use super::{Prototype, caller};
+use super::{Interface, Prototype, caller};
 use crate::Subject;
 
 /// Each template with the file that it becomes; `*` stands for the operator's type in snake case.
@@ -39,6 +39,10 @@ pub(crate) fn write(subject: &Subject<'_>) -> Result<Files> {
             .with_help("remove its `default`"));
     }
     let interface = Interface::of(subject)?;
+    if ["Attr", "Comment", "Input", "OpDef", "Option", "Output"].contains(&&*interface.op_type) {
+        return Err(Error::input(format!("CANN's definitions have a `{}` of their own", interface.op_type))
+            .with_help("give the operator another name"));
+    }
     let inference = Inference::of(spec, chip, templates, "../op_kernel/")
         .map_err(|error| error.context("aclnn needs the outputs' shapes as C++"))?;
     let kernel = Kernel::read(spec, dir, &inference.header, &inference.support)?;

@@ -84,7 +84,7 @@ fn understand(prototype: &Prototype, meaning: &Meaning, catalog: &Catalog) -> Re
         };
         return Ok((prototype.fit(spec, &read.defaults, false)?, read));
     }
-    let (asked, name) = (request::read(&meaning.request, catalog), prototype.op_type());
+    let (asked, name) = (request::read(&prototype.with_attrs(&meaning.request), catalog), prototype.op_type());
     match (asked, prototype.namesake(catalog)) {
         (Ok(read), _) => Ok((prototype.fit(&read.spec, &read.defaults, false)?, read)),
         (Err(_), None) if meaning.request.is_empty() => Err(Error::input(format!(

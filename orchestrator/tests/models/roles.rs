@@ -164,3 +164,15 @@ fn a_remark_on_the_kernel_goes_back_to_the_developer_who_cannot_make_it_worse() 
         assert_eq!(reply.findings().iter().all(|finding| finding["rule"] != "reviewer-remark"), is_kept);
     }
 }
+
+#[test]
+fn the_architect_gives_a_prototype_its_meaning_and_not_its_names() {
+    let crew = Crew::new(Script::default());
+    let tensor = |name| json!([{"name": name, "format": ["ND"], "type": ["fp16"]}]);
+    crew.project
+        .write("op.json", json!({"op": "HowFar", "input_desc": tensor("a"), "output_desc": tensor("b")}).to_string());
+    crew.project.run(&["run", "--from=op.json", "--workflow=ops-direct-invoke"]).expect_exit(0);
+    let spec = crew.project.read("ops/how_far/spec.yaml");
+    assert!(spec.contains("b = abs(a)") && spec.contains("[float16]"), "{spec}");
+    assert!(crew.project.read("ops/how_far/prototype.json").contains("HowFar"));
+}

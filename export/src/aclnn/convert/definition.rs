@@ -10,6 +10,7 @@ use crate::aclnn::cpp;
 use crate::aclnn::names::{self, GraphType};
 
 const MAX_PAIRINGS: usize = 1024;
+const MAX_COPIES: usize = 8;
 
 /// A dtype and a format for each port.
 pub(super) type Pairing = Vec<(&'static GraphType, String)>;
@@ -67,7 +68,7 @@ impl Definition {
                     ports.push(Port { name, is_input, ..Port::default() });
                     ports.len() - 1
                 });
-            ports[at].read(statement, &all);
+            helper(statement, &all).into_iter().chain([statement]).for_each(|text| ports[at].read(text, &all));
         }
         ports.sort_by_key(|port| !port.is_input);
         for at in 0..ports.len() {
@@ -99,17 +100,25 @@ impl Port {
     }
 }
 
-/// What follows the prefix in each item of a list, which is written out or is a variable.
+/// What follows the prefix in each item of a list, which is written out, is a variable, or is a copy of one.
 fn listed(argument: &str, prefix: &str, code: &str) -> Vec<String> {
     let items =
         |text: &str| Vec::from_iter(cpp::words(text).filter_map(|word| word.strip_prefix(prefix)).map(str::to_owned));
-    let declared = || {
-        let name = cpp::words(argument).last()?;
+    let declared = |text: &&str| {
+        let name = cpp::words(text).last()?;
         let mut statements =
             cpp::places(code, name).map(|at| code[at + name.len()..].split(';').next().unwrap_or_default());
-        statements.find(|rest| rest.trim_start().starts_with(['=', '{', '('])).map(items)
+        statements.find(|rest| rest.trim_start().starts_with(['=', '{', '(']))
     };
-    Some(items(argument)).filter(|items| !items.is_empty()).or_else(declared).unwrap_or_default()
+    let copies = std::iter::successors(Some(argument), declared).take(MAX_COPIES);
+    copies.map(items).find(|items| !items.is_empty()).unwrap_or_default()
+}
+
+/// The body of the function or lambda to which a statement hands its port, as in `describe(this->Input("x"))`.
+fn helper<'a>(statement: &str, code: &'a str) -> Option<&'a str> {
+    let name = &cpp::regex(r"(\w+)\s*\(\s*(?:this\s*->\s*)?(?:Input|Output)\b").captures(statement)?[1];
+    let open = cpp::regex(&format!(r"\b{name}\s*(?:=\s*\[[^\]]*\]\s*)?\([^;{{]*\{{")).find(code)?.end() - 1;
+    Some(&code[open..cpp::closing(code, open)?])
 }
 
 fn pairings(ports: &[Port]) -> Result<Vec<Pairing>> {

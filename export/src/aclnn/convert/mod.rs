@@ -104,6 +104,8 @@ impl Conversion {
             "defaults": Vec::from_iter(default_arguments.iter().map(|argument| cpp::literal(argument))),
             "default_arguments": default_arguments,
             "is_strict": wishes.is_strict,
+            // They double the time that a host source takes to compile.
+            "has_utilities": !wishes.is_strict || sources.needs_utilities(),
             "hosts": sources.hosts,
             "kernel": sources.kernel,
             "folders": sources.folders,

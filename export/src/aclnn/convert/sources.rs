@@ -147,6 +147,12 @@ impl Sources {
         self.kernel_files.contains(file)
     }
 
+    /// Whether it includes more of CANN's host library than the registry and the platform.
+    pub(super) fn needs_utilities(&self) -> bool {
+        let is_basic = |name: &str| name.starts_with("register/") || name.contains("platform_ascendc");
+        self.foreign.iter().any(|name| !is_basic(name) && REPLACED.iter().any(|folder| name.starts_with(folder)))
+    }
+
     pub(super) fn code_of(&self, is_wanted: impl Fn(&str) -> bool) -> String {
         text::join(self.files.iter().filter(|(name, _)| is_wanted(name)).map(|(_, file)| &file.code), "\n")
     }

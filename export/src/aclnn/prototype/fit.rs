@@ -9,7 +9,7 @@ use cannbot_spec::{Element, Param, Spec, SpecFile};
 use indexmap::{IndexMap, IndexSet};
 
 use super::rename::rename;
-use super::{Attribute, Prototype, Tensor, plain};
+use super::{Attribute, Prototype, Tensor, plain, real};
 use crate::aclnn::interface::{AttrKind, ParamType};
 
 /// Those in which axes lie as a spec without a word on layouts has them.
@@ -77,7 +77,11 @@ impl Fitting<'_> {
             self.notes.push(format!("In the prototype's names, {}.", changed.join(", ")));
         }
         rename(&mut self.file, self.names.clone());
+        let stated = self.file.dtypes.t.iter().map(|own| DType::parse(own)).collect::<Vec<_>>();
         self.set_dtypes()?;
+        if !unstated.contains(&Aspect::Dtypes) && !self.file.dtypes.t.iter().map(|own| DType::parse(own)).eq(stated) {
+            self.notes.push(format!("The dtypes are the prototype's: {}.", self.file.dtypes.t.join(", ")));
+        }
         (self.file.name, self.file.aliases) = (prototype.spec_name(), Vec::new());
 
         let parse = |file: &SpecFile| Spec::parse(Source::new("spec.yaml", file.to_yaml()));
@@ -191,20 +195,14 @@ impl Fitting<'_> {
                         attr.name
                     ));
                 }
-                (None, Some(default)) => {
-                    let real = AttrKind::Float.holding(&AttrKind::Int.holding(default).unwrap_or(default.clone()));
-                    self.file.attrs.extend(if let Some(Param::Number(real)) = real {
-                        Some((name.clone(), real))
-                    } else {
-                        None
-                    });
-                }
-                (None, None) => {}
+                (None, _) => self.file.attrs.extend(default.and_then(real).map(|value| (name.clone(), value))),
             }
             self.names.insert(name, attr.name.clone());
         }
-        for (name, value) in self.file.attrs.iter().filter(|(name, _)| free.contains(*name)) {
-            self.notes.push(format!("The prototype has no attribute for {name}, which is {value:?} in an aclnn call."));
+        let reals = self.file.attrs.iter().map(|(name, &value)| (name, Param::Number(value)));
+        for (name, value) in reals.chain(self.file.params.iter().map(|(name, value)| (name, value.clone()))) {
+            let note = || format!("The prototype has no attribute for {name}, which is {value} in an aclnn call.");
+            self.notes.extend(free.contains(name).then(note));
         }
         Ok(())
     }

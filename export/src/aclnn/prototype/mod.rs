@@ -10,7 +10,7 @@ use serde::Serialize;
 
 pub use self::fit::Fitted;
 use super::interface::{self, Attr, AttrKind, Interface, Meaning, ParamType, Port};
-use super::names;
+use super::{cpp, names};
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Prototype {
@@ -46,6 +46,15 @@ fn plain(name: &str) -> String {
     name.chars().filter(char::is_ascii_alphanumeric).collect::<String>().to_lowercase()
 }
 
+fn real(value: &Param) -> Option<f64> {
+    match *value {
+        Param::Number(real) => Some(real),
+        Param::Integer(whole) => Some(whole as f64),
+        Param::Flag(flag) => Some(f64::from(u8::from(flag))),
+        _ => None,
+    }
+}
+
 impl Prototype {
     /// Where an operator's folder keeps it. Every export to aclnn follows that file.
     pub const FILE: &str = "prototype.json";
@@ -67,6 +76,19 @@ impl Prototype {
         let named = |name: &str| files().find(|file| plain(&file.name) == name);
         let aliased = || files().find(|file| file.aliases.iter().any(|alias| alias.is_ascii() && plain(alias) == bare));
         named(&whole).or_else(|| named(bare)).or_else(aliased).map(|file| file.name.as_str())
+    }
+
+    /// The request with a value for each attribute that it only names. A formula would take such a name for a tensor.
+    pub fn with_attrs(&self, request: &str) -> String {
+        let is_bare = |attr: &&Attribute| {
+            let is_set = |at: usize| request[at + attr.name.len()..].trim_start().starts_with('=');
+            attr.kind.is_real() && cpp::has_word(request, &attr.name) && !cpp::places(request, &attr.name).any(is_set)
+        };
+        let setting = |attr: &Attribute| {
+            let value = attr.default_value.as_ref().and_then(real);
+            format!(", {}={:?}", attr.name, value.unwrap_or(1.0))
+        };
+        format!("{request}{}", text::join(self.attr.iter().filter(is_bare).map(setting), ""))
     }
 
     /// `AddCustom(x, y) -> z`.
@@ -119,17 +141,14 @@ impl Prototype {
         let pairings = (0..columns).map(pairing).collect::<Result<_>>()?;
 
         let attr = |own: &Attribute| {
-            let real = spec
-                .attrs()
-                .get_index_of(&own.name)
-                .filter(|_| own.kind.item().is_none() && own.kind != AttrKind::String);
+            let variable = spec.attrs().get_index_of(&own.name).filter(|_| own.kind.is_real());
             let fixed = || own.kind.holding(spec.file.params.get(&own.name)?).map(Meaning::Fixed);
             Ok(Attr {
                 name: own.name.clone(),
                 kind: own.kind,
                 is_required: own.param_type == ParamType::Required,
                 default: own.default_value.clone(),
-                meaning: real
+                meaning: variable
                     .map(Meaning::Attr)
                     .or_else(fixed)
                     .ok_or_else(|| disagree(format!("the attribute `{}`", own.name)))?,

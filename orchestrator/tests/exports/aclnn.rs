@@ -1,1 +1,0 @@
-//! `cannbot export aclnn`.
