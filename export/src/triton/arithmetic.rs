@@ -48,6 +48,10 @@ fn wrapped(value: i64, dtype: DType) -> i64 {
     }
 }
 
+fn is_byte(kind: Kind) -> bool {
+    matches!(kind, Kind::Integer(DType::Int8 | DType::UInt8))
+}
+
 /// The kind in which some values are compared or chosen from. Narrow integers are widened, as the chip compares int32.
 fn holding(values: &[Value]) -> Kind {
     let has = |kind| values.iter().any(|value| value.kind == kind);
@@ -65,6 +69,11 @@ impl Value {
 
     pub(super) fn real(value: f64) -> Self {
         let code = match value as f32 {
+            // Triton takes a literal outside float32's normal range as a float64, and rounding can put one there.
+            single if single.is_subnormal() => {
+                return Self::new(format!("tl.cast({single:?}, tl.float32)"), Kind::Real);
+            }
+            single if [f32::MAX, f32::MIN_POSITIVE].contains(&single.abs()) => format!("{:?}", f64::from(single)),
             single if single.is_finite() => format!("{single:?}"),
             single => format!("float(\"{}\")", single.to_string().to_lowercase()),
         };
@@ -101,6 +110,9 @@ impl Value {
             _ if self.kind == kind => self.clone(),
             (Form::Integer(value), Kind::Real) => Self::real(value as f64),
             (Form::Integer(value), Kind::Integer(dtype)) => Self { kind, ..Self::integer(wrapped(value, dtype)) },
+            (Form::Tensor, _) if is_byte(kind) && !is_byte(self.kind) => {
+                Self::new(format!("fn.narrow({}, {})", self.text.code, triton_kind(kind)), kind)
+            }
             _ => self.cast(&triton_kind(kind), kind),
         }
     }
@@ -139,8 +151,9 @@ impl Value {
             (_, Kind::Real) => {
                 let high = dtype.max_value();
                 let [low, high] = [if dtype == DType::UInt8 { 0.0 } else { -high - 1.0 }, high].map(Self::real);
-                Self::of(call("fn.saturate", &[&self.tensor().text, &low.text, &high.text]), INT32)
+                Self::of(call("fn.saturate", &[&self.tensor().text, &low.text, &high.text]), INT32).to(kind)
             }
+            _ if is_byte(kind) => self.to(kind).tensor(),
             _ => self.tensor(),
         }
     }
@@ -157,13 +170,15 @@ pub(super) fn apply(op: Op, kind: Kind, operands: &[Value]) -> Value {
             Value::of(infix(function.symbol(), 0, &[&a.text, &b.text]), kind)
         }
         Op::Logic(function, ..) => Value::of(infix(function.symbol(), 0, &texts()), kind),
-        Op::Not(_) => Value::of(Text { code: format!("~{}", bracketed(texts()[0], ATOM)), power: ATOM - 1 }, kind),
+        // The interpreter has no `~` for conditions.
+        Op::Not(_) => Value::of(infix("^", 0, &[texts()[0], &atom("True".to_owned())]), kind),
         _ => {
             let kind = if kind == INT64 { holding(&operands[1..]) } else { kind };
-            let [a, b] = [1, 2].map(|at| operands[at].to(kind));
-            let is_told = a.form == Form::Tensor || b.form == Form::Tensor || [Kind::Real, INT32].contains(&kind);
+            let [a, b] =
+                [1, 2].map(|at| operands[at].to(kind)).map(|own| if is_byte(kind) { own.widened() } else { own });
+            let is_told = a.form == Form::Tensor || b.form == Form::Tensor || [Kind::Real, INT32].contains(&a.kind);
             let a = if is_told { a } else { a.tensor() };
-            Value::of(call("tl.where", &[texts()[0], &a.text, &b.text]), kind)
+            Value::of(call("tl.where", &[texts()[0], &a.text, &b.text]), a.kind).to(kind)
         }
     }
 }
@@ -197,7 +212,11 @@ pub(super) fn binary(function: BinaryOp, kind: Kind, a: &Value, b: &Value) -> Va
     let is_extreme = matches!(function, BinaryOp::Max | BinaryOp::Min);
     let kind = if is_extreme && kind == INT64 { holding(&[a.clone(), b.clone()]) } else { kind };
     let [a, b] = pair(kind, a, b);
-    let between = |symbol, power| Value::of(infix(symbol, power, &[&a.text, &b.text]), kind);
+    let between = |symbol, power| {
+        // The chip has no arithmetic on bytes.
+        let [a, b] = [&a, &b].map(|own| if is_byte(kind) { own.widened() } else { own.clone() });
+        Value::of(infix(symbol, power, &[&a.text, &b.text]), a.kind).to(kind)
+    };
     let named = |name: &str, a: Value, b: Value| Value::of(call(name, &[&a.text, &b.text]), a.kind).to(kind);
     match (function, kind, a.form) {
         (BinaryOp::Add, ..) => between("+", 1),

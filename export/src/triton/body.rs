@@ -9,16 +9,14 @@ use cannbot_spec::ir::{Kind, NodeId, Op};
 use cannbot_spec::{Element, Types};
 
 use super::Program;
-use super::arithmetic::{Form, Value, apply, reduced, triton_dtype, triton_kind};
+use super::arithmetic::{Form, Value, apply, triton_dtype};
 use super::names::Names;
 use super::parameters::{Parameters, Scalar};
-use super::partition::dtype_of;
 use super::poly::{Poly, Symbol};
-use super::stage::{Access, Buffer, Stage, Term};
+use super::stage::{Stage, Term};
 use super::tiling::Tiling;
 
-const INDEX: Kind = Kind::Integer(DType::Int32);
-const MAX_LINE_LENGTH: usize = 100;
+pub(super) const INDEX: Kind = Kind::Integer(DType::Int32);
 
 pub(super) struct Body<'a> {
     pub(super) program: &'a Program,
@@ -35,7 +33,7 @@ pub(super) struct Body<'a> {
 }
 
 /// The places that a tile's two dimensions go along.
-type Axes = [Option<Symbol>; 2];
+pub(super) type Axes = [Option<Symbol>; 2];
 
 impl<'a> Body<'a> {
     pub(super) fn new(program: &'a Program, at: usize, types: Types, parameters: &'a mut Parameters) -> Self {
@@ -48,8 +46,8 @@ impl<'a> Body<'a> {
         self.lines.push(format!("{}{}", "    ".repeat(self.indent), line.as_ref()));
     }
 
-    /// What is computed inside a loop is out of scope after it.
-    pub(super) fn looped(&mut self, head: String, inside: impl FnOnce(&mut Self)) {
+    /// What is computed inside a loop or a branch is out of scope after it.
+    pub(super) fn nested(&mut self, head: String, inside: impl FnOnce(&mut Self)) {
         let outside = self.values.clone();
         self.line(head);
         self.indent += 1;
@@ -96,7 +94,7 @@ impl<'a> Body<'a> {
     }
 
     /// An offset or a position, as summands. `owner` names its strides.
-    fn summands(&mut self, place: &Poly, axes: Axes, owner: &str) -> Vec<String> {
+    pub(super) fn summands(&mut self, place: &Poly, axes: Axes, owner: &str) -> Vec<String> {
         let mut moving = Vec::from_iter(place.symbols().filter(|symbol| !matches!(symbol, Symbol::Size(_))));
         moving.sort_by_key(|&symbol| (axes.iter().position(|&own| own == Some(symbol)), symbol));
         moving.dedup();
@@ -134,27 +132,6 @@ impl<'a> Body<'a> {
         }
     }
 
-    /// The arguments of a load or a store: the pointers, `middle`, and the mask.
-    pub(super) fn transfer(&mut self, access: &Access, axes: Axes, middle: &str) -> String {
-        let (owner, pointer) = (&self.program.buffers[&access.buffer], self.parameters.pointer(access.buffer));
-        let mut pointers = join([pointer].into_iter().chain(self.summands(&access.offset, axes, owner)), " + ");
-        let mask = self.mask(&access.offset, axes).map(|mask| format!(", mask={mask}")).unwrap_or_default();
-        if 4 * self.indent + pointers.len() + middle.len() + mask.len() + 20 > MAX_LINE_LENGTH {
-            let name = self.parameters.variable(&format!("{owner}_ptrs"), usize::MAX);
-            pointers = self.assign(&name, &Value::new(pointers, INDEX)).text.code;
-        }
-        format!("{pointers}{middle}{mask}")
-    }
-
-    fn loaded(&self, buffer: Buffer, load: String) -> Value {
-        match dtype_of(&self.program.spec, buffer, self.types) {
-            DType::Bool => Value::new(load, Kind::Integer(DType::Int8)),
-            dtype if !dtype.is_float() => Value::new(load, Kind::Integer(dtype)),
-            _ if matches!(buffer, Buffer::Input(_)) => Value::new(format!("{load}.to(tl.float32)"), Kind::Real),
-            _ => Value::new(load, Kind::Real),
-        }
-    }
-
     /// The variable of a term, which is the same in every pass.
     pub(super) fn name(&mut self, term: usize, otherwise: &str) -> String {
         self.parameters.variable(self.stage.names.get(&term).map_or(otherwise, String::as_str), term)
@@ -184,6 +161,9 @@ impl<'a> Body<'a> {
                 Some(place) => return Value::integer(place),
                 None => (Value::of(self.place(place), INDEX), None),
             },
+            Term::Load(access) if self.tiling.may_repeat(access, &program.shapes.sizes) => {
+                return self.repeated(term, access);
+            }
             Term::Load(access) => {
                 let load = format!("tl.load({})", self.transfer(access, self.tile_axes(), ""));
                 (self.loaded(access.buffer, load), Some(program.buffers[&access.buffer].as_str()))
@@ -191,7 +171,7 @@ impl<'a> Body<'a> {
             Term::Product { node, factors, depth } => return self.product(term, *node, factors, depth),
             Term::Total(node) => (self.total(*node), Some("total")),
             Term::Picked(index, length) => {
-                let (index, length) = (self.value(*index).to(INDEX).tensor().text.code, self.size(length, "length"));
+                let (index, length) = (self.value(*index).tensor().text.code, self.size(length, "length"));
                 (Value::new(format!("fn.place_along({index}, {length})"), INDEX), Some("place"))
             }
             Term::Spread { place, steps, sizes } => {
@@ -250,48 +230,5 @@ impl<'a> Body<'a> {
             }
             op => apply(op, self.kinds[node.index()], &operands),
         }
-    }
-
-    fn total(&mut self, node: NodeId) -> Value {
-        let (buffer, combine) = (Buffer::Partials(node), self.program.combine(node));
-        let (pointer, lanes) = (self.parameters.pointer(buffer), self.program.partials.next_power_of_two());
-        let partials = self.loaded(buffer, format!("tl.load({pointer} + programs, mask=is_program)"));
-        let partials = partials.widened();
-        let identity = Value::identity(combine, partials.kind).text.code;
-        if !self.lines.iter().any(|line| line.contains("is_program = ")) {
-            self.line(format!("programs = tl.arange(0, {lanes})"));
-            self.line(format!("is_program = programs < {}", self.program.partials));
-        }
-        let name = self.parameters.variable(&self.program.buffers[&buffer], usize::MAX);
-        let kept = Value::new(format!("tl.where(is_program, {}, {identity})", partials.text.code), partials.kind);
-        reduced(combine, &self.assign(&name, &kept), 0, true)
-    }
-
-    fn product(&mut self, term: usize, node: NodeId, factors: &[Access; 2], depth: &Poly) -> Value {
-        let (kind, name, length) = (self.kinds[node.index()], self.name(term, "product"), self.size(depth, "n_depth"));
-        // A place that is computed is a scalar, and is found before the loop.
-        self.stage.terms[term].operands().into_iter().for_each(|place| _ = self.value(place));
-        let product =
-            self.assign(&name, &Value::new(format!("tl.zeros([ROWS, COLUMNS], {})", triton_kind(kind)), kind));
-        self.looped(format!("for start in range(0, {length}, DEPTH):"), |body| {
-            body.line("depth = start + tl.arange(0, DEPTH)");
-            body.line(format!("in_depth = depth < {length}"));
-            let ([rows, columns], depth) = (body.tile_axes(), Some(Symbol::Depth));
-            let [left, right] =
-                [(0, "left", [rows, depth]), (1, "right", [depth, columns])].map(|(side, name, axes)| {
-                    let is_dense =
-                        |axis: Option<Symbol>| axis.is_some_and(|axis| factors[side].offset.stride(axis).is(1));
-                    // The Cube transposes what it has fetched in the order of memory.
-                    let is_turned = is_dense(axes[0]) && !is_dense(axes[1]);
-                    let arguments =
-                        body.transfer(&factors[side], if is_turned { [axes[1], axes[0]] } else { axes }, "");
-                    body.line(format!("{name} = tl.load({arguments}, other=0)"));
-                    if is_turned { format!("tl.trans({name})") } else { name.to_owned() }
-                });
-            let options = if kind == Kind::Real { "" } else { ", out_dtype=tl.int32" };
-            body.line(format!("{name} = tl.dot({left}, {right}, {name}, input_precision=\"ieee\"{options})"));
-        });
-        self.values.insert(term, product.clone());
-        product
     }
 }

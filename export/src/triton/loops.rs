@@ -8,7 +8,7 @@ use cannbot_spec::ir::{Combine, Kind, NodeId, Op};
 use super::arithmetic::{Value, binary, reduced, triton_kind};
 use super::body::Body;
 use super::partition::dtype_of;
-use super::poly::Symbol;
+use super::poly::{Poly, Symbol};
 use super::stage::{Buffer, Store, Term};
 
 impl Body<'_> {
@@ -25,12 +25,12 @@ impl Body<'_> {
         let partials = Vec::from_iter(stage.stores.iter().filter_map(|store| Some((store, partials_of(store)?))));
         for &(store, node) in &partials {
             let (combine, kind) = (self.program.combine(node), self.summed_as(node));
-            let (name, shape) = (self.running(store), self.block_shape(store));
+            let (name, shape) = (self.running(store), self.block_shape(&store.access.offset));
             let identity = Value::identity(combine, kind).text.code;
             self.line(format!("{name} = tl.full([{shape}], {identity}, {})", triton_kind(kind)));
         }
         let (tiles, places) = self.tiles();
-        self.looped(format!("for tile in range(tl.program_id(0), {tiles}, tl.num_programs(0)):"), |body| {
+        self.nested(format!("for tile in range(tl.program_id(0), {tiles}, tl.num_programs(0)):"), |body| {
             places.iter().for_each(|line| body.line(line));
             match stage.sweep {
                 Some(sweep) => body.passes(sweep.axis),
@@ -80,7 +80,7 @@ impl Body<'_> {
             let blocks = Value::new(format!("tl.cdiv({length}, {})", self.block(axis)), Kind::Real);
             counts.push(match () {
                 () if tiling.outer.contains(&axis) => length,
-                () if stage.axes[axis].constant().is_some() => format!("(({length} - 1) // {} + 1)", self.block(axis)),
+                () if stage.axes[axis].is(1) => length,
                 () if axes.len() == 1 => blocks.text.code,
                 () => self.assign(&format!("{}_tiles", name.trim_end_matches('s')), &blocks).text.code,
             });
@@ -124,7 +124,7 @@ impl Body<'_> {
 
     fn pass(&mut self, swept: usize, inside: impl FnOnce(&mut Self)) {
         let head = format!("for start in range(0, {}, {}):", self.length(swept), self.block(swept));
-        self.looped(head, |body| {
+        self.nested(head, |body| {
             body.range(swept, "start").into_iter().chain([INSIDE.to_owned()]).for_each(|line| body.line(line));
             inside(body);
         });
@@ -193,8 +193,8 @@ impl Body<'_> {
         self.parameters.variable(&self.program.buffers[&partials.access.buffer], usize::MAX)
     }
 
-    fn block_shape(&self, store: &Store) -> String {
-        let used = self.stage.axes_of([&store.access.offset]);
+    pub(super) fn block_shape(&self, offset: &Poly) -> String {
+        let used = self.stage.axes_of([offset]);
         let axes = self.tiling.rows.into_iter().chain([self.tiling.columns]);
         join(axes.map(|axis| if used.contains(&axis) { self.block(axis) } else { "1" }), ", ")
     }

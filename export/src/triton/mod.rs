@@ -10,6 +10,7 @@ mod fields;
 mod host;
 mod kernels;
 mod launcher;
+mod loads;
 mod loops;
 mod lower;
 mod names;

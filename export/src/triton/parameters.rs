@@ -9,10 +9,10 @@ use super::Program;
 use super::names::Names;
 use super::poly::Poly;
 use super::sizes::Size;
-use super::stage::{Buffer, Stage};
+use super::stage::{Access, Buffer, Stage};
 
 /// The names that the kernels' own text has.
-const OURS: &str = "triton tl fn range float tile tiles row_tiles column_tiles start rows columns elements depth batch \
+const OURS: &str = "triton tl fn range float len tile tiles row_tiles column_tiles start rows columns elements depth batch \
     batch0 batch1 batch2 batch3 batch4 batch5 batch6 batch7 in_rows in_columns in_elements in_depth inside left right \
     programs is_program interpreter_builder ROWS COLUMNS DEPTH BLOCK";
 
@@ -28,6 +28,7 @@ pub(super) struct Parameters {
     pub(super) pointers: Vec<(Buffer, String)>,
     pub(super) scalars: Vec<(Scalar, String)>,
     variables: HashMap<(String, usize), String>,
+    accesses: Vec<Access>,
     names: Names,
 }
 
@@ -37,7 +38,7 @@ impl Parameters {
         let buffers = stage.reads().into_iter().chain(stage.stores.iter().map(|store| store.access.buffer));
         let pointers =
             buffers.map(|buffer| (buffer, names.take(&format!("{}_ptr", program.buffers[&buffer])))).collect();
-        Self { pointers, scalars: Vec::new(), variables: HashMap::new(), names }
+        Self { pointers, scalars: Vec::new(), variables: HashMap::new(), accesses: Vec::new(), names }
     }
 
     pub(super) fn pointer(&self, buffer: Buffer) -> String {
@@ -65,6 +66,12 @@ impl Parameters {
         let name = self.names.take(name);
         self.scalars.push((scalar, name.clone()));
         name
+    }
+
+    pub(super) fn pointers_at(&mut self, wanted: &str, access: &Access) -> String {
+        let at = self.accesses.iter().position(|own| own == access).unwrap_or(self.accesses.len());
+        self.accesses.push(access.clone());
+        self.variable(wanted, at)
     }
 
     /// The same name for the same wish and term.

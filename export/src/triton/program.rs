@@ -36,7 +36,7 @@ impl Program {
         let refused = |(node, reason)| refusal(&spec, route, node, reason);
         let mut shapes = Shapes::of(&spec).map_err(refused)?;
         let mut stages = partition::stages(&spec, &mut shapes).map_err(refused)?;
-        let tilings = stages.iter_mut().map(|stage| Tiling::of(stage, &spec, chip)).collect();
+        let tilings = stages.iter_mut().map(|stage| Tiling::of(stage, &spec, &shapes.sizes, chip)).collect();
         let (uses, partials) = (spec.graph.use_counts(), chip.vector_cores.into());
         let mut program = Self { spec, shapes, stages, tilings, buffers: BTreeMap::new(), partials, uses };
         program.buffers = program.named_buffers();

@@ -136,6 +136,12 @@ impl Sizes {
         }
     }
 
+    /// Whether it is 1, or a product of steps.
+    pub(super) fn is_step(&self, size: &Poly) -> bool {
+        let is_step = |symbol| matches!(symbol, Symbol::Size(index) if matches!(self.get(index), Size::Step(_)));
+        size.terms().map(|(_, coefficient)| coefficient).eq([1]) && size.symbols().all(is_step)
+    }
+
     pub(super) fn broadcast(&mut self, a: &Poly, b: &Poly) -> Poly {
         match () {
             () if b.is(1) || self.covers(a, b) => a.clone(),

@@ -6,6 +6,7 @@ use cannbot_spec::ir::{BinaryOp, Kind, Op, UnaryOp};
 
 use super::partition::dtype_of;
 use super::poly::{Poly, Symbol};
+use super::sizes::Sizes;
 use super::stage::{Access, Buffer, Stage, Term};
 
 /// A kernel is built for each of these widths below its widest, so that short rows still fill a tile.
@@ -16,6 +17,7 @@ const LARGEST_TILE: u64 = 8192;
 const CUBE_SIDE: u64 = 128;
 /// Tiles for conversions, masks and broadcasts.
 const SPARE: u64 = 2;
+const BLOCK_BYTES: u64 = 32;
 
 #[derive(Debug, Clone)]
 pub(super) struct Tiling {
@@ -32,7 +34,7 @@ pub(super) struct Tiling {
 
 impl Tiling {
     /// The stage's axes are merged where they can be, and given one of size 1 where a tile needs it.
-    pub(super) fn of(stage: &mut Stage, spec: &Spec, chip: &Chip) -> Self {
+    pub(super) fn of(stage: &mut Stage, spec: &Spec, sizes: &Sizes, chip: &Chip) -> Self {
         let mut outer = merge_axes(stage);
         let mut take = |stage: &mut Stage, fits: &dyn Fn(&Stage, usize) -> bool| {
             outer.iter().rposition(|&axis| fits(stage, axis)).map(|at| outer.remove(at))
@@ -57,25 +59,36 @@ impl Tiling {
                 (take(stage, &|_, _| true), columns)
             }
         };
-        let fitting = chip.usable_ub_bytes() / bytes_for_each_element(stage, spec, columns);
+        let fitting = chip.usable_ub_bytes() / bytes_for_each_element(stage, spec, sizes, columns);
         let elements = (1 << fitting.max(1).ilog2()).clamp(LEAST_TILE, LARGEST_TILE);
-        let depth = stage.factors().map(|[factor, _]| CUBE_SIDE * 2 / widest(spec, factor.buffer).max(2));
+        let depth = stage.factors().map(|[factor, _]| CUBE_SIDE * 2 / most_bytes(spec, factor.buffer).max(2));
+        // Triton-Ascend 3.2 crashes on an index that is loaded as a tile of 1 by 1.
+        let has_index = rows.is_some() && stage.terms.iter().any(|term| matches!(term, Term::Picked(..)));
+        let least_rows = if has_index { 2 } else { 1 };
+        let is_one_row = rows.is_none_or(|axis| stage.axes[axis].is(1));
+        let (widest, height) = (elements / least_rows, |width| if is_one_row { least_rows } else { elements / width });
         let blocks = match (rows, stage.axes[columns].constant()) {
             _ if depth.is_some() => {
                 let columns = (elements / 32).clamp(32, CUBE_SIDE);
                 vec![[(elements / columns).clamp(16, CUBE_SIDE), columns]]
             }
             (_, Some(size)) => {
-                let width = size.unsigned_abs().next_power_of_two().clamp(WIDTHS[0], elements);
-                vec![[rows.map_or(1, |_| elements / width), width]]
+                let width = size.unsigned_abs().next_power_of_two().clamp(WIDTHS[0], widest);
+                vec![[height(width), width]]
             }
             (None, None) => vec![[1, elements]],
             (Some(_), None) => {
-                let widths = WIDTHS.into_iter().filter(|&width| width < elements).chain([elements]);
-                widths.map(|width| [elements / width, width]).collect()
+                let widths = WIDTHS.into_iter().filter(|&width| width < widest).chain([widest]);
+                widths.map(|width| [height(width), width]).collect()
             }
         };
         Self { outer, rows, columns, blocks, depth }
+    }
+
+    /// Whether a load's stride along the columns is 1 in some calls and 0 in the others.
+    pub(super) fn may_repeat(&self, access: &Access, sizes: &Sizes) -> bool {
+        let stride = access.offset.stride(Symbol::Axis(self.columns));
+        !stride.is(1) && sizes.is_step(&stride)
     }
 
     /// What a kernel is built with for one of the blocks.
@@ -123,19 +136,21 @@ fn add_axis(stage: &mut Stage, side: Option<usize>) -> usize {
     axis
 }
 
-fn widest(spec: &Spec, buffer: Buffer) -> u64 {
+fn most_bytes(spec: &Spec, buffer: Buffer) -> u64 {
     spec.types().into_iter().map(|types| dtype_of(spec, buffer, types).bytes() as u64).max().unwrap_or(0)
 }
 
 /// An estimate from above: loads and stores are double-buffered, and the other values share memory by their lives.
-fn bytes_for_each_element(stage: &Stage, spec: &Spec, columns: usize) -> u64 {
-    let moved = |access: &Access| {
-        let stride = access.offset.stride(Symbol::Axis(columns));
-        // Elements that are not neighbours arrive in a 32-byte block each.
-        2 * if stride.is(0) || stride.is(1) { widest(spec, access.buffer) } else { 32 }
-    };
+fn bytes_for_each_element(stage: &Stage, spec: &Spec, sizes: &Sizes, columns: usize) -> u64 {
     let loads = stage.terms.iter().filter(|term| matches!(term, Term::Load(_))).flat_map(Term::accesses);
-    let buffers: u64 = loads.chain(stage.stores.iter().map(|store| &store.access)).map(moved).sum();
+    let accesses = Vec::from_iter(loads.chain(stage.stores.iter().map(|store| &store.access)));
+    // Elements that are not neighbours take a 32-byte block each, and so does what is computed from them.
+    let is_spaced = accesses.iter().any(|access| {
+        let stride = access.offset.stride(Symbol::Axis(columns));
+        !stride.is(0) && !sizes.is_step(&stride)
+    });
+    let moved = |access: &&Access| 2 * if is_spaced { BLOCK_BYTES } else { most_bytes(spec, access.buffer) };
+    let buffers: u64 = accesses.iter().map(moved).sum();
 
     let (mut uses, mut alive, mut most) = (stage.use_counts(), 0, 0);
     let is_tile = |term: usize| u64::from(!stage.varies[term].is_empty());
@@ -153,7 +168,8 @@ fn bytes_for_each_element(stage: &Stage, spec: &Spec, columns: usize) -> u64 {
         let kinds = spec.kinds(types);
         spec.graph.live_nodes().any(|(id, node)| !node.uniform && kinds[id.index()] == Kind::Integer(DType::Int64))
     });
-    buffers + (most + totals + SPARE) * if has_longs { 8 } else { 4 }
+    let dense = if has_longs { 8 } else { 4 };
+    buffers + (most + totals + SPARE) * if is_spaced { BLOCK_BYTES } else { dense }
 }
 
 /// How many more tiles a term needs while it is computed.
