@@ -94,7 +94,7 @@ impl Arithmetic<'_> {
                     let negated = self.real(Op::Unary(UnaryOp::Neg, op.operands()[1]), &operands[1..]);
                     return Value::new(infix("+", 1, &[&negated.text, &operands[0].text]), FLOAT);
                 }
-                // Its `c / x` is a rough reciprocal, and it takes no infinity as a number.
+                // Its `c / x` goes through a reciprocal, and it takes no infinity as a number.
                 _ if is_left || is_defined || function == BinaryOp::Pow || !is_finite(&operands[1]) => {
                     operands[tensor] = self.named("term", operands[tensor].clone());
                     operands[scalar] = self.filled(&operands[tensor], &operands[scalar]);

@@ -92,6 +92,10 @@ impl Frame {
         self.worked.get(&node).into_iter().flatten().map(|&atom| self.axis(atom)).collect()
     }
 
+    pub(super) fn has_products(&self, spec: &Spec) -> bool {
+        self.nodes.iter().any(|&id| matches!(spec.graph[id].op, Op::Matmul(..)))
+    }
+
     fn extents_of(&self, atoms: &[Atom]) -> Extents {
         let mut extents = vec![Vec::new(); self.rank];
         atoms.iter().for_each(|&atom| extents[self.axis(atom)].push(self.shapes.widest(atom.size)));

@@ -1,16 +1,16 @@
 //! The body of a kernel, for one meaning of `T` and `U`.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 
 use cannbot_base::DType;
-use cannbot_compiler::text::{ATOM, atom, bracketed};
+use cannbot_compiler::text::atom;
 use cannbot_spec::ir::{Combine, Kind, NodeId, Op, View};
 use cannbot_spec::{Element, Spec, Types};
 
 use super::arithmetic::{Arithmetic, Written};
-use super::frame::{Extents, Frame, Port, Reading};
-use super::python::{Body, list, tuple};
-use super::value::{Bounds, FLOAT, INT32, MAX_COUNT, Value};
+use super::frame::{Extents, Frame, Port};
+use super::python::{Body, list};
+use super::value::{Bounds, FLOAT, MAX_COUNT, Value};
 use super::wrapper::Wrapper;
 
 /// The names of a kernel's tensors, in the order of the frame's loads and stores.
@@ -21,15 +21,20 @@ pub(super) struct Tensors {
     pub(super) body: Body,
 }
 
-struct Kernel<'a> {
-    spec: &'a Spec,
-    frame: &'a Frame,
-    wrapper: &'a Wrapper<'a>,
+pub(super) struct Kernel<'a> {
+    pub(super) spec: &'a Spec,
+    pub(super) frame: &'a Frame,
+    pub(super) wrapper: &'a Wrapper<'a>,
     tensors: &'a Tensors,
-    arithmetic: Arithmetic<'a>,
+    pub(super) arithmetic: Arithmetic<'a>,
     values: HashMap<NodeId, Value>,
-    /// The statements that set the tiles, and refuse sizes that they cannot take.
-    setup: Vec<String>,
+    guards: Vec<String>,
+}
+
+pub(super) struct Code {
+    pub(super) lines: Vec<String>,
+    /// The statements with which the wrapper refuses sizes that these lines cannot take.
+    pub(super) guards: Vec<String>,
 }
 
 pub(super) fn body(
@@ -38,14 +43,14 @@ pub(super) fn body(
     wrapper: &Wrapper<'_>,
     tensors: &Tensors,
     types: Types,
-) -> Written<Vec<String>> {
+) -> Written<Code> {
     let loaded = frame.loads.values().map(|port| spec.inputs[port.tensor].element).zip(&tensors.loads);
     let elements = Vec::from_iter(loaded.chain(spec.outputs.iter().map(|output| output.element).zip(&tensors.stores)));
     let samples = [Element::Generic, Element::Second]
         .map(|variable| elements.iter().find(|(own, _)| *own == variable).map(|&(_, name)| name.clone()));
     let (graph, kinds, body) = (&spec.graph, spec.kinds(types), tensors.body.beside());
     let arithmetic = Arithmetic { graph, types, kinds, body, samples, floats: HashMap::new() };
-    let mut kernel = Kernel { spec, frame, wrapper, tensors, arithmetic, values: HashMap::new(), setup: Vec::new() };
+    let mut kernel = Kernel { spec, frame, wrapper, tensors, arithmetic, values: HashMap::new(), guards: Vec::new() };
     let mut uses = vec![0; graph.len()];
     let stored = frame.stores.iter().map(|&(id, _)| id);
     frame.nodes.iter().flat_map(|&id| graph[id].op.sources()).chain(stored).for_each(|id| uses[id.index()] += 1);
@@ -61,55 +66,31 @@ pub(super) fn body(
 }
 
 /// Whether `pypto.transpose` and `pypto.gather` take it.
-fn is_movable(dtype: DType) -> bool {
+pub(super) fn is_movable(dtype: DType) -> bool {
     matches!(dtype.bytes(), 2 | 4)
 }
 
 impl Kernel<'_> {
     /// Puts the tiles and the loop around the statements.
-    fn framed(self) -> Vec<String> {
-        let frame = self.frame;
-        let stored = frame.stores.iter().map(|&(id, _)| id);
-        let all = Vec::from_iter(frame.nodes.iter().copied().chain(stored).map(|id| frame.extents(id)));
-        let extents = list((0..frame.rank).map(|axis| {
-            let sizes = all.iter().filter(|own| !own[axis].is_empty()).map(|own| self.wrapper.extent(&own[axis]));
-            match Vec::from_iter(BTreeSet::from_iter(sizes))[..] {
-                _ if frame.looped == Some(axis) => "None".to_owned(),
-                [] => "1".to_owned(),
-                [only] => only.to_owned(),
-                ref sizes => tuple(sizes),
-            }
-        }));
-        let gathered = frame.readings.iter().filter(|&(_, &reading)| reading == Reading::Gather);
-        let whole = BTreeSet::from_iter(gathered.flat_map(|(&id, _)| frame.worked(id)));
-        let whole = if whole.is_empty() { String::new() } else { format!(", whole={}", tuple(whole)) };
-        let has_products = frame.nodes.iter().any(|&id| matches!(self.spec.graph[id].op, Op::Matmul(..)));
-        let mut lines = self.setup;
-        lines.extend([format!("tile = vector_tile({extents}{whole})"), "pypto.set_vec_tile_shapes(*tile)".to_owned()]);
-        lines.extend(has_products.then(|| "pypto.set_cube_tile_shapes(*CUBE_TILE)".to_owned()));
-        let Some(axis) = frame.looped else { return [lines, self.arithmetic.body.lines].concat() };
-        let rows = format!("{}.shape[{axis}]", self.tensors.stores[0]);
-        lines.extend([
-            if has_products {
-                "block = CUBE_ROWS".to_owned()
-            } else {
-                format!("block = block_length(tile, {extents})")
-            },
-            format!("for start in pypto.loop(0, {rows}, block, name=\"blocks\"):"),
-            format!("    valid = ({rows} - start).min(block)"),
-        ]);
-        lines.extend(self.arithmetic.body.lines.iter().map(|line| format!("    {line}")));
-        lines
+    fn framed(self) -> Code {
+        let mut lines = vec!["pypto.set_vec_tile_shapes(*tile)".to_owned()];
+        lines.extend(self.frame.has_products(self.spec).then(|| "pypto.set_cube_tile_shapes(*CUBE_TILE)".to_owned()));
+        if let Some(axis) = self.frame.looped {
+            let rows = format!("{}.shape[{axis}]", self.tensors.stores[0]);
+            lines.push(format!("for start in pypto.loop(0, {rows}, block, name=\"blocks\"):"));
+            lines.push(format!("    valid = ({rows} - start).min(block)"));
+        }
+        let indent = if self.frame.looped.is_some() { "    " } else { "" };
+        lines.extend(self.arithmetic.body.lines.iter().map(|line| format!("{indent}{line}")));
+        Code { lines, guards: self.guards }
     }
 
-    fn require(&mut self, line: String) {
-        if !self.setup.contains(&line) {
-            self.setup.push(line);
-        }
+    pub(super) fn require(&mut self, guard: String) {
+        self.guards.push(guard);
     }
 
     /// `along_loop` stands for the axis of the loop.
-    fn shape(&self, extents: &Extents, along_loop: &str) -> String {
+    pub(super) fn shape(&self, extents: &Extents, along_loop: &str) -> String {
         list(extents.iter().enumerate().map(|(axis, sizes)| {
             match self.frame.looped == Some(axis) && !sizes.is_empty() {
                 true => along_loop,
@@ -119,7 +100,7 @@ impl Kernel<'_> {
     }
 
     /// The last argument of an operation that makes a shape: the last block is not full.
-    fn valid(&self, extents: &Extents) -> String {
+    pub(super) fn valid(&self, extents: &Extents) -> String {
         match self.frame.looped.is_some_and(|axis| !extents[axis].is_empty()) {
             true => format!(", valid_shape={}", self.shape(extents, "valid")),
             false => String::new(),
@@ -130,7 +111,7 @@ impl Kernel<'_> {
         list((0..self.frame.rank).map(|own| if Some(own) == axis { offset } else { "0" }))
     }
 
-    fn operand(&self, id: NodeId) -> Value {
+    pub(super) fn operand(&self, id: NodeId) -> Value {
         let graph = &self.spec.graph;
         match (self.values.get(&id), graph.literal(id), self.arithmetic.kinds[id.index()]) {
             (Some(value), ..) => value.clone(),
@@ -147,7 +128,7 @@ impl Kernel<'_> {
     }
 
     /// A node as a tensor with these extents, but for `spare` axes along which the next operation can broadcast it.
-    fn spread(&mut self, id: NodeId, to: &Extents, spare: usize) -> Value {
+    pub(super) fn spread(&mut self, id: NodeId, to: &Extents, spare: usize) -> Value {
         let mut value = self.operand(id);
         if value.is_scalar() {
             let (shape, valid) = (self.shape(to, "block"), self.valid(to));
@@ -166,19 +147,13 @@ impl Kernel<'_> {
         value
     }
 
-    fn tensor(&mut self, id: NodeId) -> Value {
+    pub(super) fn tensor(&mut self, id: NodeId) -> Value {
         self.spread(id, &self.frame.extents(id), 0)
     }
 
     /// The input that a node reads, as it lies in memory.
-    fn load(&mut self, id: NodeId) -> Value {
-        let (at, port) = self
-            .frame
-            .loads
-            .iter()
-            .enumerate()
-            .find_map(|(at, (own, port))| (*own == id).then_some((at, port)))
-            .expect("it is a load");
+    pub(super) fn load(&mut self, id: NodeId) -> Value {
+        let (at, port) = (self.frame.loads.range(..id).count(), &self.frame.loads[&id]);
         let (name, element) = (&self.tensors.loads[at], self.spec.inputs[port.tensor].element);
         let whole = Value::new(atom(name.clone()), element).within(Bounds::of(element.resolve(self.arithmetic.types)));
         if !port.is_looped {
@@ -286,89 +261,11 @@ impl Kernel<'_> {
         Ok(value.within(bounds))
     }
 
-    fn positions(&mut self, extents: &Extents, axis: usize) -> Value {
+    pub(super) fn positions(&mut self, extents: &Extents, axis: usize) -> Value {
         let length = self.wrapper.extent(&extents[axis]);
         self.require(format!("check_countable({length})"));
         let shape = list((0..extents.len()).map(|own| if own == axis { length } else { "1" }));
         let value = Value::new(atom(format!("positions({shape})")), FLOAT).within(Bounds(0.0, MAX_COUNT - 1.0));
         self.arithmetic.named("places", value)
-    }
-
-    fn product(&mut self, id: NodeId, left: NodeId) -> Written<Value> {
-        let (port, types) = (&self.frame.loads[&id], self.arithmetic.types);
-        let dtype = self.spec.cube_dtype(id, types).ok_or("the Cube multiplies no integers but int8")?;
-        let mut factors = [self.tensor(left), self.load(id)];
-        let mut options = if port.swap.is_some() { ", b_trans=True" } else { "" }.to_owned();
-        // The Cube transposes an input by itself.
-        let last_two = format!(", {}, {})", self.frame.rank - 2, self.frame.rank - 1);
-        let unswapped = factors[0].text.code.strip_prefix("swapped(").and_then(|code| code.strip_suffix(&last_two));
-        if let Some(input) = unswapped.map(|code| factors[0].moved(code.to_owned())).filter(Value::is_variable) {
-            factors[0] = input;
-            options.insert_str(0, ", a_trans=True");
-        }
-        let is_stored = |held: &Element| held.resolve(types) == dtype;
-        let taken =
-            factors.iter().rev().filter_map(|factor| factor.held).find(is_stored).unwrap_or(Element::Fixed(dtype));
-        let [a, b] = factors.map(|factor| self.arithmetic.stored(&factor, taken));
-        let sum = if dtype == DType::Int8 { INT32 } else { FLOAT };
-        let sizes =
-            self.frame.extents(left).into_iter().rev().take(1).chain(port.extents.iter().rev().take(2).cloned());
-        let sizes = BTreeSet::from_iter(sizes.map(|sizes| self.wrapper.extent(&sizes)));
-        self.require(format!("check_cube({})", Vec::from_iter(sizes).join(", ")));
-        let code = format!("pypto.matmul({}, {}, {}{options})", a?.text.code, b?.text.code, self.arithmetic.dtype(sum));
-        Ok(self.arithmetic.named("product", Value::new(atom(code), sum).within(Bounds::of(sum.resolve(types)))))
-    }
-
-    fn gathered(&mut self, id: NodeId, source: NodeId, index: NodeId, axis: usize) -> Written<Value> {
-        let (frame, reading, extents) = (self.frame, self.frame.readings[&id], self.frame.extents(id));
-        let mut row = extents.clone();
-        row[axis] =
-            frame.loads.get(&id).map_or_else(|| frame.extents(source), |port| port.extents.clone()).swap_remove(axis);
-        let length = self.wrapper.extent(&row[axis]);
-        self.require(format!("check_countable({length})"));
-
-        let given = if reading == Reading::Lookup { self.tensor(index) } else { self.spread(index, &extents, 0) };
-        let given = self.arithmetic.float(&given);
-        let mut at = self.arithmetic.named("index", given).text;
-        if self.operand(index).bounds.0 < 0.0 {
-            at = self
-                .arithmetic
-                .body
-                .assign("place", &format!("pypto.where(pypto.lt({0}, 0.0), {0} + {length}, {0})", at.code));
-        }
-        let whole = format!("pypto.cast({}, pypto.DT_INT32)", at.code);
-        Ok(match reading {
-            Reading::Lookup => {
-                let table = self.load(id);
-                let table = self.arithmetic.held_as(&table, |dtype| is_movable(dtype) || dtype == DType::Int8);
-                table.moved(format!("lookup({}, {axis}, {whole})", table.text.code))
-            }
-            Reading::Gather => {
-                let source = self.spread(source, &row, 0);
-                let source = self.arithmetic.held_as(&source, is_movable);
-                source.moved(format!("pypto.gather({}, {axis}, {whole})", source.text.code))
-            }
-            // `pypto.gather` needs the whole row in the Unified Buffer, which a vocabulary does not fit.
-            Reading::Pick => {
-                let source = self.spread(source, &row, 0);
-                let source = self.arithmetic.float(&source);
-                let mut places = self.positions(&row, axis);
-                let mut own = vec![Vec::new(); row.len()];
-                own[axis].clone_from(&row[axis]);
-                for other in (0..row.len()).filter(|&other| other != axis && !row[other].is_empty()).skip(1) {
-                    own[other].clone_from(&row[other]);
-                    let (shape, valid) = (self.shape(&own, "block"), self.valid(&own));
-                    places = places.moved(format!("pypto.expand_clone({}, {shape}{valid})", places.text.code));
-                }
-                let chosen = format!(
-                    "pypto.where(pypto.eq({}, {}), {}, 0.0)",
-                    places.text.code,
-                    bracketed(&at, ATOM),
-                    source.text.code
-                );
-                let chosen = self.arithmetic.body.assign("chosen", &chosen);
-                source.moved(format!("pypto.sum({}, {axis}, keepdim=True)", chosen.code))
-            }
-        })
     }
 }

@@ -5,15 +5,19 @@
 
 mod arithmetic;
 mod check;
+mod direct;
 mod frame;
 mod golden;
 mod infer;
 mod kernel;
+mod launch;
 mod python;
 mod shapes;
 mod value;
 mod views;
 mod wrapper;
+
+use std::collections::BTreeSet;
 
 use cannbot_base::text::join;
 use cannbot_base::{Chip, Error, Result};
@@ -24,7 +28,7 @@ use serde_json::{Map, Value, json};
 
 pub(crate) use self::check::check;
 use self::frame::{Frame, Port};
-use self::kernel::Tensors;
+use self::kernel::{Code, Tensors};
 use self::python::{Signature, list, mentions};
 use self::wrapper::Wrapper;
 use crate::Subject;
@@ -43,9 +47,6 @@ const FILES: [(&str, &str); 7] = [
 /// What the templates define or import only for the code that names it.
 const OPTIONAL: &str = "Optional along block_length cast check_countable check_cube check_tensor full full_like lifted \
     lookup np math positions running_sum saturated share swapped take to_int32 widened";
-
-/// The float32 tiles that must fit the Unified Buffer together: the operands of an operation, twice over.
-const LIVE_TILES: u64 = 8;
 
 /// What the route cannot express.
 struct Refusal {
@@ -103,9 +104,12 @@ fn fields(spec: &Spec, frame: &Frame, chip: &Chip) -> Result<Value> {
     let wrapper = Wrapper::new(spec, frame, &signature);
     let tensors = tensors(spec, frame, &signature, &wrapper);
     let (mut variants, mut refused): (Vec<Variant>, Vec<_>) = Default::default();
+    let mut guards = BTreeSet::new();
     for types in spec.types() {
-        match kernel::body(spec, frame, &wrapper, &tensors, types) {
-            Ok(lines) => match variants.iter_mut().find(|variant| variant.lines == lines) {
+        let code = kernel::body(spec, frame, &wrapper, &tensors, types);
+        guards.extend(code.iter().flat_map(|code| code.guards.clone()));
+        match code {
+            Ok(Code { lines, .. }) => match variants.iter_mut().find(|variant| variant.lines == lines) {
                 Some(variant) => variant.types.push(types),
                 None => variants.push(Variant { types: vec![types], lines }),
             },
@@ -113,16 +117,14 @@ fn fields(spec: &Spec, frame: &Frame, chip: &Chip) -> Result<Value> {
         }
     }
     if variants.is_empty() {
-        return Err(refusal(&format!(
-            "`{}` in {}: {}",
-            spec.name(),
-            label(spec, refused[0].0, " with "),
-            refused[0].1
-        )));
+        let (types, reason) = refused[0];
+        return Err(refusal(&format!("`{}` in {}: {reason}", spec.name(), label(spec, types, " with "))));
     }
     let written = Vec::from_iter(variants.iter().flat_map(|variant| variant.types.iter().copied()));
     let all_lines = || variants.iter().flat_map(|variant| &variant.lines);
-    let scalars = Vec::from_iter(wrapper.scalars.iter().filter(|(name, _)| mentions(all_lines(), name)).cloned());
+    let scalars =
+        wrapper.scalars.iter().cloned().chain([("tile".to_owned(), "list[int]"), ("block".to_owned(), "int")]);
+    let scalars = Vec::from_iter(scalars.filter(|(name, _)| mentions(all_lines(), name)));
 
     let annotated = |(port, name): (&Port, &String)| {
         let axis = |axis| if port.is_looped && frame.looped == Some(axis) { "pypto.DYNAMIC" } else { "pypto.STATIC" };
@@ -145,7 +147,7 @@ fn fields(spec: &Spec, frame: &Frame, chip: &Chip) -> Result<Value> {
             code.extend(lines);
         }
     }
-    let (wrapper, golden) = (wrapper.finish(&scalars), golden::body(spec, &signature, &written));
+    let (wrapper, golden) = (wrapper.finish(&scalars, guards), golden::body(spec, &signature, &written));
     let needs = |parts: &[&[String]]| -> Map<String, Value> {
         let is_needed = |name| mentions(parts.iter().copied().flatten(), name);
         OPTIONAL.split_whitespace().map(|name| (name.to_owned(), is_needed(name).into())).collect()
@@ -179,7 +181,7 @@ fn fields(spec: &Spec, frame: &Frame, chip: &Chip) -> Result<Value> {
         "needs": needs(&[&code, &wrapper, &signature.parameters]),
         "golden_needs": needs(&[&golden, &signature.parameters]),
         "is_looped": frame.looped.is_some(),
-        "tiles": tiles(chip),
+        "tiles": launch::tiles(chip),
         "max_count": value::MAX_COUNT as u64,
     }))
 }
@@ -198,19 +200,4 @@ fn tensors(spec: &Spec, frame: &Frame, signature: &Signature, wrapper: &Wrapper<
     }
     let stores = spec.outputs.iter().map(|output| body.name(&format!("{}_out", output.name))).collect();
     Tensors { loads, stores, body }
-}
-
-/// Powers of two that fit the chip's buffers with float32, each Cube buffer twice over.
-fn tiles(chip: &Chip) -> Value {
-    const FLOAT_BYTES: u64 = 4;
-    let most = |bytes: u64, copies: u64| 1u64 << (bytes / FLOAT_BYTES / copies).ilog2();
-    let core = &chip.core;
-    let side = 1u64 << (most(core.l0c_kib * 1024, 2).ilog2() / 2);
-    json!({
-        "elements": most(chip.usable_ub_bytes(), LIVE_TILES),
-        "whole_row": most(chip.usable_ub_bytes(), LIVE_TILES / 2),
-        "side": side,
-        "l0_depth": most(core.l0a_kib.min(core.l0b_kib) * 1024, 2 * side),
-        "l1_depth": most(core.l1_kib * 1024, 4 * side),
-    })
 }

@@ -11,7 +11,7 @@ use cannbot_spec::{Element, Spec, Types};
 /// Python's keywords, and the names that the templates define or need.
 const TAKEN: &str = "False None True and as assert async await break class continue def del elif else except finally \
     for from global if import in is lambda nonlocal not or pass raise return try while with yield __debug__ bool float \
-    int len range tuple math np pypto torch Optional ValueError NotImplementedError KERNELS CUBE_TILE CUBE_ROWS \
+    int len list range tuple math np pypto torch Optional ValueError NotImplementedError KERNELS CUBE_TILE CUBE_ROWS \
     along arranged block block_length cast check_countable check_cube check_tensor full full_like kernel kernel_for lifted lookup \
     positions running_sum saturated share start swapped take tile to_int32 valid vector_tile widened atan_f32 erf_f32 \
     erfc_f32 expm1_f32 floor_divide_f32 log1p_f32 remainder_f32 sign_f32 tanh_f32";

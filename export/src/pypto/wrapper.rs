@@ -7,15 +7,15 @@ use cannbot_compiler::text::{ATOM, MAX_INLINE_LENGTH, Text, atom};
 use cannbot_spec::Spec;
 use cannbot_spec::ir::{Kind, NodeId, Op, View};
 
-use super::frame::{Frame, Port};
+use super::frame::Frame;
 use super::infer::places;
-use super::python::{self, Body, Signature, list, tuple};
+use super::python::{self, Body, Signature, tuple};
 use super::shapes::{Axis, Size, SizeId, atoms_of};
 
 pub(super) struct Wrapper<'a> {
-    spec: &'a Spec,
-    frame: &'a Frame,
-    signature: &'a Signature,
+    pub(super) spec: &'a Spec,
+    pub(super) frame: &'a Frame,
+    pub(super) signature: &'a Signature,
     pub(super) body: Body,
     /// The variables that a kernel can ask for, with their types.
     pub(super) scalars: Vec<(String, &'static str)>,
@@ -168,7 +168,7 @@ impl<'a> Wrapper<'a> {
     }
 
     /// A variable or a literal.
-    fn product(&mut self, sizes: &[SizeId]) -> String {
+    pub(super) fn product(&mut self, sizes: &[SizeId]) -> String {
         if let Some(known) = self.products.get(sizes) {
             return known.clone();
         }
@@ -191,7 +191,7 @@ impl<'a> Wrapper<'a> {
         product
     }
 
-    fn shape(&mut self, shape: &[Axis], is_widened: bool) -> String {
+    pub(super) fn shape(&mut self, shape: &[Axis], is_widened: bool) -> String {
         let shapes = &self.frame.shapes;
         let seen = |size| if is_widened { shapes.widest(size) } else { size };
         let entries = shape.iter().map(|axis| match axis.group {
@@ -237,48 +237,5 @@ impl<'a> Wrapper<'a> {
         }
         self.uniforms.insert(id, text.clone());
         text
-    }
-
-    fn framed(&self, port: &Port) -> String {
-        list(port.extents.iter().map(|sizes| self.extent(sizes)))
-    }
-
-    /// Makes the outputs and calls the kernel, which takes the loads, the stores and these scalars.
-    pub(super) fn finish(mut self, scalars: &[(String, &str)]) -> Vec<String> {
-        let (spec, frame, signature) = (self.spec, self.frame, self.signature);
-        let mut outputs = Vec::new();
-        for (output, &id) in spec.outputs.iter().zip(&spec.graph.outputs) {
-            let (shape, dtype) = (self.shape(frame.shapes.of(id), false), signature.dtype(output.element));
-            let stem = if output.overwrites.is_some() { format!("new_{}", output.name) } else { output.name.clone() };
-            let made = format!("{}.new_empty({shape}, dtype={dtype})", signature.inputs[0]);
-            outputs.push(self.body.assign(&stem, &made).code);
-        }
-        let mut arguments = Vec::new();
-        for port in frame.loads.values() {
-            let [own, seen] = [false, true].map(|is_widened| self.shape(&frame.shapes.inputs[port.tensor], is_widened));
-            let expanded = if own == seen { String::new() } else { format!(".expand({seen})") };
-            arguments.push(format!("arranged({}{expanded}, {})", signature.inputs[port.tensor], self.framed(port)));
-        }
-        for (_, port) in &frame.stores {
-            port.extents.iter().for_each(|sizes| drop(self.product(sizes)));
-            arguments.push(format!("{}.view({})", outputs[port.tensor], self.framed(port)));
-        }
-        let given = |(name, _): &(String, _)| {
-            if signature.attrs.contains(name) { format!("float({name})") } else { name.clone() }
-        };
-        arguments.extend(scalars.iter().map(given));
-
-        let lines = &mut self.body.lines;
-        lines.push(format!("if {}:", join(outputs.iter().map(|name| format!("{name}.numel()")), " or ")));
-        lines.push("    kernel(".to_owned());
-        lines.extend(arguments.iter().map(|argument| format!("        {argument},")));
-        lines.push("    )".to_owned());
-        let results = spec.outputs.iter().zip(outputs).map(|(output, name)| match output.overwrites {
-            // A PyPTO graph cannot read and write one tensor.
-            Some(input) => format!("{}.copy_({name})", signature.inputs[input]),
-            None => name,
-        });
-        lines.push(format!("return {}", join(results, ", ")));
-        self.body.lines
     }
 }

@@ -62,7 +62,7 @@ fn any_rank_becomes_rows_that_a_loop_takes_in_blocks() {
 #[test]
 fn a_dtype_that_pypto_cannot_compute_is_named_and_the_others_are_written() {
     let project = Project::new();
-    let text = project.read(&project.write_pypto("add").1);
+    let text = project.read(&project.write_pypto("add, float16, bfloat16, int32, int64").1);
     for line in ["torch.bfloat16: add_kernel,", "torch.int32: add_int32_kernel,", "torch.int64: \"PyPTO has no"] {
         assert!(text.contains(line), "no `{line}` in\n{text}");
     }
@@ -110,7 +110,7 @@ fn without_pypto_nothing_is_called_checked() {
 #[test]
 #[ignore = "needs .ci/exports"]
 fn the_verifier_passes_each_family_and_fails_a_planted_error() {
-    let awkward = spec("float32", r#"lambda: "T[...]", block: "T[...]""#, "tile: T", "tile = lambda * 3 - tanh(block)");
+    let awkward = spec("float32", r#"lambda: "T[...]", block: "T[...]""#, "tile: T", "tile = lambda * 3 - abs(block)");
     let families = [
         (awkward.as_str(), "* 3.0", "* 3.1"),
         ("gelu, float16", "* 0.5", "* 0.55"),
