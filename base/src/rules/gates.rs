@@ -13,6 +13,7 @@ rules! {
     DIFFERS_FROM_LOCK = "differs-from-lock", Error, Correctness;
     MERGE_CONFLICT = "merge-conflict", Error, Maintainability;
     EXPORT_FAILED = "export-failed", Error, Correctness;
+    UNVERIFIED_EXPORT = "unverified-export", Warning, Correctness;
     LOOSENED_TOLERANCE = "loosened-tolerance", Warning, Correctness;
     FORBIDDEN_CODE = "forbidden-code", Error, Safety;
     FORBIDDEN_INCLUDE = "forbidden-include", Error, Safety;

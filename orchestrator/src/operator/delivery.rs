@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use cannbot_base::rules::gates::EXPORT_FAILED;
+use cannbot_base::rules::gates::UNVERIFIED_EXPORT;
 use cannbot_base::{Error, Finding, Result, Severity};
 use cannbot_device::npu::Delivery;
 use cannbot_export::Route;
@@ -32,12 +32,14 @@ impl Operator {
         } else {
             None
         };
-        let unverified = doubt.map(|doubt| Finding::new(&EXPORT_FAILED, doubt, format!("run `cannbot resume {dir}`")));
+        let unverified =
+            doubt.map(|doubt| Finding::new(&UNVERIFIED_EXPORT, doubt, format!("run `cannbot resume {dir}`")));
         let changes = state.frozen.iter().flat_map(|frozen| self.changes_since(frozen, false));
         let edited = changes.filter(|own| own.location.as_ref().is_some_and(|at| at.file == SPEC)).map(|own| Finding {
             message: format!("the spec.yaml of {name} was edited, and the export is of the spec that was frozen"),
             help: format!("take up the edit with `cannbot update {dir}`, and export again"),
             location: None,
+            rule: &UNVERIFIED_EXPORT,
             ..own
         });
         Ok(unverified.into_iter().chain(edited).map(|finding| finding.with_severity(Severity::Warning)).collect())

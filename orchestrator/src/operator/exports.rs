@@ -22,9 +22,7 @@ pub(crate) struct Exporter<'a> {
 impl<'a> Exporter<'a> {
     pub(crate) fn new(operator: &'a Operator, state: &'a State, chip: &'a Chip, cancel: &'a Cancel) -> Result<Self> {
         let frozen = state.frozen.as_ref().ok_or_else(|| Error::input("the spec is not frozen yet"))?;
-        let is_plain = operator.dir.file_name().is_some() && !operator.dir.is_symlink();
-        let parent = operator.dir.parent().filter(|_| is_plain).map_or_else(|| operator.dir.join(".."), Into::into);
-        let gradient = Operator::open(&parent.join(format!("{}_grad", operator.spec.name()))).ok();
+        let gradient = Operator::open(&operator.beside(&format!("{}_grad", operator.spec.name()))).ok();
         let templates = Templates::load(&Overrides::in_project(".".as_ref()))?;
         Ok(Self { operator, suite: &frozen.suite, gradient, chip, templates, cancel })
     }

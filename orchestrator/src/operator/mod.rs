@@ -129,7 +129,8 @@ impl Operator {
 
     /// Where another operator of the same project would be.
     pub(crate) fn beside(&self, name: &str) -> PathBuf {
-        if self.dir.file_name().is_some() { self.dir.with_file_name(name) } else { self.dir.join("..").join(name) }
+        let is_plain = self.dir.file_name().is_some() && !self.dir.is_symlink();
+        if is_plain { self.dir.with_file_name(name) } else { self.dir.join("..").join(name) }
     }
 
     pub(crate) fn kernel_file(&self) -> String {
