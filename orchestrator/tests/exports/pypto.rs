@@ -19,12 +19,6 @@ impl Project {
         (dir, implementation)
     }
 
-    fn plant(&self, file: &str, right: &str, wrong: &str) {
-        let text = self.read(file);
-        assert!(text.contains(right), "no `{right}` in\n{text}");
-        self.write(file, text.replace(right, wrong));
-    }
-
     /// Runs the export's own test on the cases with this text in their label. Gives what it printed if it fails.
     fn failure_of_pypto(&self, implementation: &str, only: &str) -> String {
         let (folder, name) = implementation.trim_end_matches("_impl.py").rsplit_once('/').unwrap();
@@ -135,7 +129,7 @@ fn the_verifier_passes_each_family_and_fails_a_planted_error() {
         let folder = std::fs::read_dir(project.path(format!("{dir}/export/pypto"))).unwrap();
         assert_eq!(folder.count(), reply.result()["files"].as_array().unwrap().len(), "the check has left litter");
 
-        project.plant(&implementation, right, wrong);
+        project.edit(&implementation, right, wrong);
         let cases: Value = serde_json::from_str(&project.read(&format!("{dir}/tests/cases.json"))).unwrap();
         let first = cases["cases"][0]["shapes"].as_object().unwrap().values().next().unwrap().to_string();
         let printed = project.failure_of_pypto(&implementation, &first.replace(',', ", "));
@@ -169,7 +163,7 @@ fn no_way_round_the_verifier_passes() {
     ] {
         let project = Project::new();
         let (dir, _) = project.write_pypto("relu, float32");
-        project.plant(&format!("{dir}/export/pypto/relu_{file}.py"), right, wrong);
+        project.edit(&format!("{dir}/export/pypto/relu_{file}.py"), right, wrong);
         let reply = project.export(&["pypto", &dir]).expect_exit(1);
         assert_eq!(reply.result()["checked"], "written");
         assert!(messages(&reply).contains(found), "{wrong}: {}", messages(&reply));

@@ -113,7 +113,7 @@ fn a_source_that_does_not_build_and_a_wrong_shape_are_found() {
         let project = Project::new();
         let dir = project.sources(&awkward());
         project.export(&["tensorflow", &dir, "--no-check"]).expect_exit(0);
-        project.plant(&format!("{dir}/export/tensorflow/{file}"), right, wrong);
+        project.edit(&format!("{dir}/export/tensorflow/{file}"), right, wrong);
         let reply = project.export(&["tensorflow", &dir, "--check"]).expect_exit(1);
         assert!(reply.result()["checked"] == "written" && failures(&reply).contains(said), "{}", failures(&reply));
     }

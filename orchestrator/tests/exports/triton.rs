@@ -41,15 +41,6 @@ pub(crate) fn families() -> impl Iterator<Item = String> {
     NAMES.split(' ').map(str::to_owned).chain([awkward(), broadcasting()])
 }
 
-impl Project {
-    /// Replaces some text of a file, which must have it.
-    pub(crate) fn plant(&self, file: &str, right: &str, wrong: &str) {
-        let text = self.read(file);
-        assert!(text.contains(right), "{file} has no `{right}`:\n{text}");
-        self.write(file, text.replace(right, wrong));
-    }
-}
-
 pub(crate) fn failures(reply: &Reply) -> String {
     let errors = reply.findings().iter().filter(|finding| finding["rule"] == "export-failed");
     errors.map(|finding| finding["message"].as_str().unwrap()).collect()
@@ -139,8 +130,8 @@ fn a_wrong_kernel_and_a_tile_that_overflows_are_found() {
     assert_eq!(project.export(&["triton", &dir, "--check"]).expect_exit(0).result()["checked"], "run");
 
     let package = format!("{dir}/export/triton/norm_triton");
-    project.plant(&format!("{package}/kernels.py"), "D.to(tl.float32)", "(D + 1).to(tl.float32)");
-    project.plant(&format!("{package}/stages.py"), r#""COLUMNS": 32}"#, r#""COLUMNS": 512}"#);
+    project.edit(&format!("{package}/kernels.py"), "D.to(tl.float32)", "(D + 1).to(tl.float32)");
+    project.edit(&format!("{package}/stages.py"), r#""COLUMNS": 32}"#, r#""COLUMNS": 512}"#);
     let reply = project.export(&["triton", &dir, "--check"]).expect_exit(1);
     assert_eq!(reply.result()["checked"], "written");
     assert!(

@@ -41,16 +41,6 @@ fn build_in(project: &Project, order: &str) -> Reply {
     project.run(&["run", "--spec", "spec.yaml"])
 }
 
-impl Project {
-    /// Replaces text that must be there.
-    #[track_caller]
-    fn edit(&self, file: &str, old: &str, new: &str) {
-        let text = self.read(file);
-        assert!(text.contains(old), "{file} has no `{old}`");
-        self.write(file, text.replace(old, new));
-    }
-}
-
 impl Reply {
     /// Passed with nothing to remark on.
     #[track_caller]

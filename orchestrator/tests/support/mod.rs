@@ -36,6 +36,14 @@ impl Project {
         std::fs::read_to_string(self.path(relative)).unwrap_or_else(|cause| panic!("{relative}: {cause}"))
     }
 
+    /// Replaces text that must be there.
+    #[track_caller]
+    pub(crate) fn edit(&self, file: &str, old: &str, new: &str) {
+        let text = self.read(file);
+        assert!(text.contains(old), "{file} has no `{old}`");
+        self.write(file, text.replace(old, new));
+    }
+
     /// A program that starts in this folder and sees none of the developer's own settings.
     pub(crate) fn command(&self, program: &str) -> Command {
         let mut command = Command::new(program);
