@@ -21,7 +21,7 @@ pub struct Binding {
     _format: Option<u32>,
     /// They are compiled as one, in this order.
     pub(crate) sources: Vec<String>,
-    /// Names that the first source and a later one both define. The binding sees the later.
+    /// Names that the first source and a later one both define. The first's get `OfKernel` after them.
     #[serde(default)]
     pub(crate) renamed: Vec<String>,
     #[serde(default)]

@@ -19,7 +19,7 @@ use indexmap::IndexSet;
 use serde_json::{Value, json};
 
 use self::arguments::{Entry, Reader};
-use self::code::Code;
+use self::code::{Code, Slot};
 use self::host::Host;
 use self::quantity::Quantities;
 use self::slice::Slice;
@@ -41,7 +41,7 @@ pub fn draft(
     let mut slice = host.as_ref().map(Slice::new);
     let template_arguments = &kernel::template_arguments(kernel, slice.as_mut(), spec);
     let launch = launch.as_ref().zip(host.as_ref());
-    let found = Reader { code, spec, quantities, kernel, template_arguments, launch }.read(slice);
+    let mut found = Reader { code, spec, quantities, kernel, template_arguments, launch }.read(slice);
 
     let name = kernel::full_name(kernel, template_arguments);
     let values = found.entries.iter().filter_map(|entry| entry.value.as_ref());
@@ -61,12 +61,19 @@ pub fn draft(
         Vec::from_iter(kernel::by_dtype(code, kernel, spec).into_iter().map(entry))
     });
     let units = IndexSet::<&str>::from_iter([code.unit_of(kernel.node)].into_iter().chain(found.units));
+    let renamed = code.defined_twice(units[0], &Vec::from_iter(units.iter().copied().skip(1)));
+    for (&parameter, entry) in kernel.parameters.iter().zip(&mut found.entries) {
+        let Slot { type_name, is_pointer, .. } = Slot::of_parameter(parameter);
+        if let Some(value) = entry.value.as_mut().filter(|_| !is_pointer && renamed.contains(&type_name)) {
+            *value = format!("reinterpret_cast<const {type_name}OfKernel&>({value})");
+        }
+    }
     let lines = |entries: &[Entry]| Vec::from_iter(entries.iter().map(line));
     let fields = json!({
         "format": binding::FORMAT,
         "example": spec.inputs[0].name,
         "sources": Vec::from_iter(units.iter().map(|unit| scalar(unit))),
-        "renamed": code.defined_twice(units[0], &Vec::from_iter(units.iter().copied().skip(1))),
+        "renamed": renamed,
         "defines": Vec::from_iter(defines.iter().map(|define| scalar(define))),
         "kernel": line(&Entry { name: "kernel".to_owned(), value: name, remark }),
         "by_dtype": by_dtype,

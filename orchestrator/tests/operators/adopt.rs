@@ -64,6 +64,27 @@ fn what_cannot_be_told_waits_in_the_binding() {
 }
 
 #[test]
+fn a_host_in_a_source_of_its_own_may_repeat_the_kernels_definitions() {
+    let (project, at) = (Project::new(), KERNEL.find("int main").unwrap());
+    let tiling = "struct ScaleTilingData { uint32_t share; float factor; };\nconstexpr uint32_t CORES = 32;\n";
+    let wrapper = "void scale_do(uint32_t cores, uint8_t* in, uint8_t* out, ScaleTilingData tiling)";
+    let kernel =
+        KERNEL[..at].replace("#include \"scale_tiling.h\"\n", tiling).replacen("constexpr uint32_t CORES = 32;", "", 1);
+    project.write(
+        "mine/scale.cpp",
+        format!("{kernel}{wrapper} {{ scale<<<cores, nullptr, nullptr>>>(in, out, tiling); }}\n"),
+    );
+    let main = KERNEL[at..]
+        .replace("{length / CORES, factor}", "Plan(length, factor)")
+        .replace("scale<<<CORES, nullptr, nullptr>>>(", "scale_do(CORES, ");
+    let plan = "ScaleTilingData Plan(uint32_t all, float by) { return {all / CORES, by}; }";
+    project.write("mine/main.cpp", format!("#include \"acl/acl.h\"\n{tiling}{wrapper};\n{plan}\n{main}"));
+    project.write("scale.yaml", SPEC);
+    project.run(&["adopt", "mine", "--spec", "scale.yaml"]).expect_exit(0);
+    assert!(project.read("ops/scale/binding.yaml").contains("renamed: [CORES, ScaleTilingData]"));
+}
+
+#[test]
 fn bad_input_is_refused_with_nothing_written() {
     let project = Project::new();
     assert!(adopt(&project, "int main() {}", SPEC).expect_exit(2).message().contains("no kernel"));
