@@ -121,7 +121,8 @@ pub(super) struct Kernel<'a> {
 }
 
 pub(super) fn kernels(code: &str) -> Vec<Kernel<'_>> {
-    const WORD: &str = r#"(?:extern\s*"C"|static|inline|__(?:mix|schedmode|attribute)__\s*\([^;{}]*?\)|__\w+__)\s*"#;
+    const WORD: &str =
+        r#"(?:extern\s*"C"|static|inline|__(?:mix|schedmode|attribute)__\s*\([^;{}]*?\)|__[a-z_]+__)\s*"#;
     static HEAD: LazyLock<Regex> = LazyLock::new(|| regex(&format!(r"((?:{WORD})+)void\s+(\w+)\s*\(")));
     if !code.contains("__global__") {
         return Vec::new();

@@ -122,7 +122,16 @@ pub(crate) fn shape_code(spec: &Spec, signature: &Signature) -> Result<(Vec<Stri
     let reads_output =
         |line: &str| signature.outputs.iter().any(|own| line.contains(&format!("problem.{}Shape", own.stem)));
     shapes.printer.lines.retain(|line| !reads_output(line));
-    Ok((shapes.printer.lines, results))
+    // A term that only the stages need is left out.
+    let mut lines: Vec<String> = Vec::new();
+    for line in shapes.printer.lines.into_iter().rev() {
+        let term = line.strip_prefix("const auto ").and_then(|rest| rest.split(' ').next());
+        let mut words = lines.iter().flat_map(|later| later.split(|c: char| !c.is_ascii_alphanumeric()));
+        if term.is_none_or(|term| words.any(|word| word == term)) {
+            lines.insert(0, line);
+        }
+    }
+    Ok((lines, results))
 }
 
 pub(crate) fn compile(spec: &Spec, chip: &Chip, templates: &Templates) -> Result<Compiled> {

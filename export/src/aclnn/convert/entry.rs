@@ -34,8 +34,9 @@ pub(super) struct Entry {
 impl Entry {
     pub(super) fn read(sources: &Sources, definition: &Definition) -> Result<Self> {
         let (own, code) = (&sources.files[&sources.kernel].code, sources.code_of(|file| sources.is_kernels(file)));
+        // Of two, the first is usually for unit tests, under an #ifdef.
         let kernels = cpp::kernels(own);
-        let kernel = kernels.iter().find(|kernel| kernel.name == sources.entry).expect("it was chosen for this entry");
+        let kernel = kernels.iter().rfind(|kernel| kernel.name == sources.entry).expect("it was chosen for this entry");
         let (has, needs) = (kernel.parameters.len(), definition.ports.len() + 2);
         if has != needs {
             return Err(Error::input(format!(

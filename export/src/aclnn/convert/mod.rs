@@ -23,12 +23,13 @@ use self::sources::Sources;
 use super::{cpp, names};
 
 /// The project's own files. `*` stands for the operator's type in snake case.
-const FILES: [(&str, &str); 14] = [
+const FILES: [(&str, &str); 15] = [
     ("README.md", "README.md"),
     ("CMakeLists.txt", "CMakeLists.txt"),
     ("launch.asc", "*_launch.asc"),
     ("main.cpp", "main.cpp"),
     ("operator.h", "direct/operator.h"),
+    ("description.h", "direct/description.h"),
     ("arguments.h", "direct/arguments.h"),
     ("memory.h", "direct/memory.h"),
     ("launch.h", "direct/launch.h"),
@@ -116,7 +117,7 @@ impl Conversion {
         for (template, file) in FILES {
             let (text, file) =
                 (templates.render(&format!("export/aclnn/direct/{template}"), &fields)?, file.replace('*', &base));
-            let text = if ["launch.asc", "operator.h"].contains(&template) { wrap_cpp(&text) } else { text };
+            let text = if ["README.md", "CMakeLists.txt"].contains(&template) { text } else { wrap_cpp(&text) };
             if files.insert(file.clone(), text).is_some() {
                 return Err(Error::input(format!("the operator has a file {file}, and so has the converted project"))
                     .with_help("name the folder above it, or rename it"));

@@ -14,6 +14,7 @@ use crate::aclnn::{cpp, names};
 const MAX_FILE_BYTES: u64 = 8 << 20;
 const MAX_ENTRIES: usize = 20_000;
 const MAX_DEPTH: usize = 8;
+const MAX_HEIGHT: usize = 4;
 const MAX_INCLUDED: usize = 500;
 /// They hold build products, tests, and code for other chips or for other layers of CANN.
 const PASSED_OVER: [&str; 11] = [
@@ -114,7 +115,9 @@ impl Sources {
         let example = units.values().find(calls_it).map(|file| file.code.clone());
 
         let beside = |path: &Path| path.parent().unwrap_or(&root).to_owned();
-        let searched = [beside(&kernel), home.to_owned(), root.clone(), root.join("op_kernel"), root.join("op_host")];
+        let own = [beside(&kernel), home.to_owned(), root.join("op_kernel"), root.join("op_host")];
+        // In a repository of many operators an include may start at its top.
+        let searched = Vec::from_iter(own.into_iter().chain(root.ancestors().take(MAX_HEIGHT).map(Path::to_owned)));
         let mut reach =
             Reach { searched: &searched, files: BTreeMap::new(), used: BTreeSet::new(), foreign: BTreeSet::new() };
         reach.follow(vec![kernel.clone()])?;
@@ -122,7 +125,7 @@ impl Sources {
         reach.follow(hosts.clone())?;
 
         let mut top = root.clone();
-        while reach.files.keys().any(|file| !file.starts_with(&top)) && top.pop() {}
+        while reach.files.keys().chain(&reach.used).any(|file| !file.starts_with(&top)) && top.pop() {}
         let name = |path: &PathBuf| path.strip_prefix(&top).unwrap_or(path).to_string_lossy().into_owned();
         if let Some(odd) = reach.files.keys().map(name).find(|name| name.contains(['"', ';', '$', '\\', '\n'])) {
             return Err(
@@ -258,7 +261,8 @@ fn choose_kernel(units: &BTreeMap<PathBuf, File>, definition: &Path, op_type: &s
         units.iter().flat_map(|(path, file)| cpp::kernels(&file.code).into_iter().map(move |own| (path, own.name)));
     let nearness = |(path, _): &(&PathBuf, &str)| {
         let shared = path.components().zip(definition.components()).take_while(|(a, b)| a == b).count();
-        (shared, std::cmp::Reverse(path.as_os_str().len()))
+        let is_for_our_chip = !units[*path].code.contains("arch35/") || units[*path].code.contains("arch22/");
+        (shared, is_for_our_chip, std::cmp::Reverse(path.as_os_str().len()))
     };
     let chosen = candidates.filter(|(_, name)| plain(name) == plain(&entry)).max_by_key(nearness);
     chosen.map(|(path, name)| (path.clone(), name.to_owned())).ok_or_else(|| {
