@@ -48,7 +48,7 @@ fn wrapped(value: i64, dtype: DType) -> i64 {
     }
 }
 
-fn is_byte(kind: Kind) -> bool {
+pub(super) fn is_byte(kind: Kind) -> bool {
     matches!(kind, Kind::Integer(DType::Int8 | DType::UInt8))
 }
 

@@ -4,10 +4,11 @@ use cannbot_base::{Chip, DType};
 use cannbot_spec::Spec;
 use cannbot_spec::ir::{BinaryOp, Kind, Op, UnaryOp};
 
+use super::arithmetic::is_byte;
 use super::partition::dtype_of;
 use super::poly::{Poly, Symbol};
 use super::sizes::Sizes;
-use super::stage::{Access, Buffer, Stage, Term};
+use super::stage::{Access, Buffer, Stage, Store, Term};
 
 /// A kernel is built for each of these widths below its widest, so that short rows still fill a tile.
 const WIDTHS: [u64; 3] = [32, 256, 1024];
@@ -18,6 +19,8 @@ const CUBE_SIDE: u64 = 128;
 /// Tiles for conversions, masks and broadcasts.
 const SPARE: u64 = 2;
 const BLOCK_BYTES: u64 = 32;
+/// For each element of a cast to 8 bits.
+const NARROWING_BYTES: u64 = 8;
 
 #[derive(Debug, Clone)]
 pub(super) struct Tiling {
@@ -62,26 +65,7 @@ impl Tiling {
         let fitting = chip.usable_ub_bytes() / bytes_for_each_element(stage, spec, sizes, columns);
         let elements = (1 << fitting.max(1).ilog2()).clamp(LEAST_TILE, LARGEST_TILE);
         let depth = stage.factors().map(|[factor, _]| CUBE_SIDE * 2 / most_bytes(spec, factor.buffer).max(2));
-        // Triton-Ascend 3.2 crashes on an index that is loaded as a tile of 1 by 1.
-        let has_index = rows.is_some() && stage.terms.iter().any(|term| matches!(term, Term::Picked(..)));
-        let least_rows = if has_index { 2 } else { 1 };
-        let is_one_row = rows.is_none_or(|axis| stage.axes[axis].is(1));
-        let (widest, height) = (elements / least_rows, |width| if is_one_row { least_rows } else { elements / width });
-        let blocks = match (rows, stage.axes[columns].constant()) {
-            _ if depth.is_some() => {
-                let columns = (elements / 32).clamp(32, CUBE_SIDE);
-                vec![[(elements / columns).clamp(16, CUBE_SIDE), columns]]
-            }
-            (_, Some(size)) => {
-                let width = size.unsigned_abs().next_power_of_two().clamp(WIDTHS[0], widest);
-                vec![[height(width), width]]
-            }
-            (None, None) => vec![[1, elements]],
-            (Some(_), None) => {
-                let widths = WIDTHS.into_iter().filter(|&width| width < widest).chain([widest]);
-                widths.map(|width| [height(width), width]).collect()
-            }
-        };
+        let blocks = blocks(stage, spec, rows, columns, elements);
         Self { outer, rows, columns, blocks, depth }
     }
 
@@ -97,6 +81,39 @@ impl Tiling {
             if self.rows.is_some() { vec![("ROWS", rows), ("COLUMNS", columns)] } else { vec![("BLOCK", columns)] };
         sides.into_iter().chain(self.depth.map(|depth| ("DEPTH", depth))).collect()
     }
+}
+
+/// Tiles of at most so many elements.
+fn blocks(stage: &Stage, spec: &Spec, rows: Option<usize>, columns: usize, elements: u64) -> Vec<[u64; 2]> {
+    if stage.factors().is_some() {
+        let columns = (elements / 32).clamp(32, CUBE_SIDE);
+        return vec![[(elements / columns).clamp(16, CUBE_SIDE), columns]];
+    }
+    // Triton-Ascend 3.2 crashes on an index that is loaded as a tile of 1 by 1.
+    let has_index = rows.is_some() && stage.terms.iter().any(|term| matches!(term, Term::Picked(..)));
+    // A cast to 8 bits takes room for 32 rows, unless the tile has just one.
+    let narrows = narrows(stage, spec);
+    let least_rows = if has_index { 2 } else { 1 };
+    let widest = if has_index && narrows { WIDTHS[0] } else { elements / least_rows };
+    let block = |width| {
+        let is_low = rows.is_none_or(|axis| stage.axes[axis].is(1)) || (narrows && width > WIDTHS[0]);
+        [if is_low { least_rows } else { elements / width }, width]
+    };
+    match (rows, stage.axes[columns].constant()) {
+        (_, Some(size)) => vec![block(size.unsigned_abs().min(widest).next_power_of_two().max(WIDTHS[0]))],
+        (None, None) => vec![block(widest)],
+        (Some(_), None) => WIDTHS.into_iter().filter(|&width| width < widest).chain([widest]).map(block).collect(),
+    }
+}
+
+/// Whether it computes or stores integers of 8 bits.
+fn narrows(stage: &Stage, spec: &Spec) -> bool {
+    spec.types().into_iter().any(|types| {
+        let kinds = spec.kinds(types);
+        let computes = |term: &Term| matches!(term, Term::Apply(node, _) if is_byte(kinds[node.index()]));
+        let stores = |store: &Store| is_byte(Kind::Integer(dtype_of(spec, store.access.buffer, types)));
+        stage.terms.iter().any(computes) || stage.stores.iter().any(stores)
+    })
 }
 
 fn places(stage: &mut Stage) -> Vec<&mut Poly> {
@@ -168,6 +185,7 @@ fn bytes_for_each_element(stage: &Stage, spec: &Spec, sizes: &Sizes, columns: us
         let kinds = spec.kinds(types);
         spec.graph.live_nodes().any(|(id, node)| !node.uniform && kinds[id.index()] == Kind::Integer(DType::Int64))
     });
+    let buffers = buffers + if narrows(stage, spec) { NARROWING_BYTES } else { 0 };
     let dense = if has_longs { 8 } else { 4 };
     buffers + (most + totals + SPARE) * if is_spaced { BLOCK_BYTES } else { dense }
 }
