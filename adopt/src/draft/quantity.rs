@@ -25,6 +25,8 @@ pub(super) struct Quantities<'a> {
     cases: Vec<Binding>,
 }
 
+type Measure = fn(&Shape) -> u64;
+
 struct Candidate {
     code: String,
     values: Vec<u64>,
@@ -92,10 +94,10 @@ impl<'a> Quantities<'a> {
         }
         let columns = |shape: &Shape| shape.dims().last().copied().unwrap_or(1);
         let rows = |shape: &Shape| shape.dims().iter().rev().skip(1).product();
-        let measures: [(_, &dyn Fn(&Shape) -> u64, _, _); 3] = [
-            ("size", &Shape::elements, SIZE, PERHAPS_SIZE),
-            ("rows", &rows, ROWS, PERHAPS_ROWS),
-            ("columns", &columns, COLUMNS, PERHAPS_COLUMNS),
+        let measures: [(_, Measure, _, _); 3] = [
+            ("size", Shape::elements, SIZE, PERHAPS_SIZE),
+            ("rows", rows, ROWS, PERHAPS_ROWS),
+            ("columns", columns, COLUMNS, PERHAPS_COLUMNS),
         ];
         for (index, input) in self.spec.inputs.iter().enumerate() {
             candidates.extend(measures.map(|(member, measure, sure, likely)| Candidate {

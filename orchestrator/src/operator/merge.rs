@@ -41,6 +41,9 @@ pub(crate) struct Merge {
     pub(crate) kept_whole: Vec<String>,
 }
 
+/// Lines of the old text, the side that changes them, and what it has in their place.
+type Change = (Range<usize>, usize, String);
+
 /// Lines of the old text that one side changes, or both.
 struct Region {
     lines: Range<usize>,
@@ -140,7 +143,7 @@ fn regions(old: &str, sides: [&str; 2]) -> Result<Vec<Region>> {
         }
     }
     let old = lines_of(old);
-    let region = |(lines, group): (Range<usize>, Vec<(Range<usize>, usize, String)>)| {
+    let region = |(lines, group): (Range<usize>, Vec<Change>)| {
         let text_of = |side: usize| {
             let (mut text, mut done) = (None, lines.start);
             for (gone, _, come) in group.iter().filter(|(_, own, _)| *own == side) {

@@ -37,7 +37,7 @@ pub(crate) fn update_with_gradient(forward: Update<'_>, settings: &Settings, con
     let earlier = Operator::open(&dir).ok().map(|(own, state)| own.saved_spec(&state)).transpose()?;
     let exists = earlier.is_some();
     Operator::check_vacant(&dir, exists)?;
-    let spec = earlier.iter().try_fold(spec, |spec, earlier| with_settings_of(spec, earlier))?;
+    let spec = earlier.iter().try_fold(spec, with_settings_of)?;
     let outcome = update(forward, settings, context)?;
     let is_stopped = outcome.findings.iter().any(|finding| finding.rule == &MERGE_CONFLICT);
     if is_stopped || (is_dry && !exists) {
