@@ -126,8 +126,14 @@ impl<'a> Printer<'a> {
             let (own, result) = (kinds[id.index()], kinds[user.index()]);
             own == Kind::Integer(DType::Int64) && result.is_integer() && result != own
         };
+        // NumPy refuses a Python integer that the array's type cannot hold, where the language wraps it.
+        let wraps = |kinds: &Vec<Kind>| match (graph[id].op, kinds[user.index()]) {
+            (Op::Integer(value), Kind::Integer(dtype)) => dtype.round(value as f64) != value as f64,
+            _ => false,
+        };
+        let is_converted = (!graph[id].uniform && self.kinds.iter().any(narrows)) || self.kinds.iter().any(wraps);
         match peers.into_iter().find(|&peer| peer != id) {
-            Some(peer) if peers.contains(&id) && !graph[id].uniform && self.kinds.iter().any(narrows) => {
+            Some(peer) if peers.contains(&id) && is_converted => {
                 call("numerics.like", &[text, &self.texts[peer.index()]])
             }
             _ => text.clone(),

@@ -15,7 +15,7 @@ const MAX_WOVEN: u16 = 8;
 
 /// The type in which the Cube unit takes the factors of a product, for every meaning of `T` and `U`.
 pub(super) fn factor_element(spec: &Spec, graph: &Graph, product: NodeId) -> Option<Element> {
-    let inputs: Vec<Element> = spec.inputs.iter().map(|input| input.element).collect();
+    let inputs = spec.input_elements();
     let taken = |types| Some((types, graph.cube_dtype(product, &inputs, types)?));
     let dtypes: Vec<(Types, DType)> = spec.types().into_iter().map(taken).collect::<Option<_>>()?;
     let serves = |element: &Element| dtypes.iter().all(|&(types, dtype)| element.resolve(types) == dtype);

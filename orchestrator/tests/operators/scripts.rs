@@ -72,6 +72,14 @@ fn numpy_passes_a_right_kernel_and_fails_a_wrong_one() {
 }
 
 #[test]
+fn numpy_wraps_a_literal_as_the_language_does() {
+    if has_numpy() {
+        let spec = "{name: op, dtypes: [int8], inputs: {x: 'T[...]'}, outputs: {y: T}, compute: y = x * 3 + 200, cases: [{x: [64]}]}";
+        assert!(run_cases(&built(spec)).unwrap().contains(" passed, 0 failed"));
+    }
+}
+
+#[test]
 fn numpy_judges_a_kernel_of_several_stages() {
     if !has_numpy() {
         return;

@@ -96,8 +96,8 @@ impl Staged<'_> {
             let numbers = (1..).zip(&self.stages).filter(|(_, own)| own.stage.pipeline == Some(pipeline - 1));
             let numbers = cannbot_base::text::join(numbers.map(|(number, _)| number), ", ");
             notes.push(phrase!(
-                "A large product goes through stages {numbers} in slabs of rows, so the workspace never holds all of it, and the stages overlap.",
-                "较大的乘积按行分片依次经过阶段 {numbers}，因此 workspace 不必容纳整个乘积，各阶段也能重叠执行。"
+                "A large product goes through stages {numbers} in slabs of rows, so the workspace holds only two slabs of it, and the stages overlap.",
+                "较大的乘积按行分片依次经过阶段 {numbers}，因此 workspace 只需容纳其中两片，各阶段也能重叠执行。"
             ));
         }
         notes
