@@ -164,7 +164,7 @@ impl Project<'_> {
             "dtypes": Vec::from_iter(dtypes.iter().map(|&dtype| format!("ge::DT_{}", names::tag(dtype)))),
             "dtype_names": dtypes,
             "formats": Vec::from_iter(port.formats.iter().map(|format| format!("ge::FORMAT_{format}"))),
-            "type_text": spec.tensors().nth(first + port.members.start).map(|tensor| tensor.type_text()),
+            "type_text": spec.tensors().nth(first + port.members.start).map(|tensor| tensor.type_text().replace(['"', '\\'], "'")),
             "inferred": (!is_input).then(|| self.inferred_dtype(port, &dtypes)),
             "default": default.map(|value| self.filling(port.element, value)),
         })

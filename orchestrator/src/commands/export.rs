@@ -45,7 +45,11 @@ pub(crate) fn run(args: &Args, context: &Context) -> Result<Outcome> {
     let (operator, state) = Operator::open_locked(&args.dir)?;
     let chip = args.soc.named()?.map_or_else(|| Chip::named(&state.soc), Ok)?;
     let exporter = Exporter::new(&operator, &state, &chip, &context.cancel)?;
-    let (files, merge) = exporter.write(route, args.conflicts)?;
+    let (files, mut merge) = exporter.write(route, args.conflicts)?;
+    // The plugin's build takes the operator from there, with its copy of the kernel.
+    if route == Route::Onnx && merge.conflicts.is_empty() && operator.dir().join(Route::Aclnn.folder()).is_dir() {
+        merge.conflicts = exporter.write(Route::Aclnn, args.conflicts)?.1.conflicts;
+    }
     let is_checked = !args.no_check && merge.conflicts.is_empty();
     let mut check = match is_checked {
         true => route.check(&exporter.subject())?,
@@ -67,6 +71,7 @@ pub(crate) fn run(args: &Args, context: &Context) -> Result<Outcome> {
     for (operator, state) in operators {
         check.findings.extend(operator.doubts(state)?);
     }
+    check.findings.extend(gradient.and_then(|(own, _)| own.lag_behind(&operator)));
     check.done.iter().for_each(|done| context.events.text(done));
     let remedies = check.missing.iter().map(|own| format!("{} is missing: {}", own.tool, own.install));
     let verdict = Verdict::of(&check.findings);

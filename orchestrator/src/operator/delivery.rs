@@ -45,6 +45,16 @@ impl Operator {
         Ok(unverified.into_iter().chain(edited).map(|finding| finding.with_severity(Severity::Warning)).collect())
     }
 
+    /// A warning if this gradient was derived, and from another formula than `forward` now has.
+    pub(crate) fn lag_behind(&self, forward: &Self) -> Option<Finding> {
+        let derived = cannbot_spec::gradient::derive(&forward.spec).ok()?.spec;
+        let is_derived = derived.file.description == self.spec.file.description;
+        let message = format!("{} is not what the formula of {} now gives", self.spec.name(), forward.spec.name());
+        let help = format!("run `cannbot update --backward {}`, and export again", forward.dir.display());
+        (is_derived && !derived.formula().eq(self.spec.formula()))
+            .then(|| Finding::new(&UNVERIFIED_EXPORT, message, help))
+    }
+
     /// This folder, and its gradient's beside it.
     pub(crate) fn delivery(&self, route: Route, gradient: Option<&Self>) -> Result<Delivery> {
         let mut files = Vec::new();

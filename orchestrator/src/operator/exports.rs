@@ -7,7 +7,7 @@ use cannbot_export::{Route, Subject};
 use cannbot_verify::suite::Suite;
 
 use super::binaries::Binaries;
-use super::{Merge, OnConflict, Operator, PRIVATE, State};
+use super::{Merge, OnConflict, Operator, PRIVATE, State, open_conflict};
 
 /// An operator, with all that its exports are written from.
 pub(crate) struct Exporter<'a> {
@@ -60,6 +60,9 @@ impl<'a> Exporter<'a> {
         let mut merge = Merge::of(&operator.dir, &old, &files, |_| on_conflict)?;
         merge.conflicts.append(&mut binaries.conflicts);
         merge.kept_whole.append(&mut binaries.kept);
+        if merge.conflicts.is_empty() {
+            merge.conflicts.extend(merge.edited.iter().filter_map(|(file, text)| open_conflict(file, text)));
+        }
         if on_conflict == OnConflict::Stop && !merge.conflicts.is_empty() {
             return Ok((Vec::new(), merge));
         }

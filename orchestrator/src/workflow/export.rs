@@ -34,6 +34,11 @@ impl Exported {
         if self.is_current(operator) { self.check.checked } else { Checked::Written }
     }
 
+    /// It may have been mended since, with no change to the operator's own sources.
+    pub(super) fn has_failed(&self) -> bool {
+        self.check.findings.iter().any(Finding::is_error)
+    }
+
     fn is_current(&self, operator: &Operator) -> bool {
         digest(operator, &self.files) == self.digest
     }

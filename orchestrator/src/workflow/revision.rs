@@ -7,6 +7,7 @@ use cannbot_base::data::Overrides;
 use cannbot_base::rules::gates::MERGE_CONFLICT;
 use cannbot_base::{Chip, Finding, Phrase, Result, phrase, text};
 use cannbot_compiler::{Files, Templates};
+use cannbot_export::aclnn::Prototype;
 use cannbot_spec::{Spec, SpecFile, Types};
 use cannbot_verify::suite::{Case, Purpose};
 
@@ -125,7 +126,10 @@ impl Revision {
         // Once that run has frozen its spec, the base of an older folder could no longer be recovered.
         operator.record_generated(self.base)?;
         let freeform = brief.freeform && self.kept.by_model;
-        Ok(Brief { kept: self.kept, freeform, wish: None, aim: None, ..brief })
+        let prototype =
+            operator.dir().join(Prototype::FILE).exists().then(|| operator.read(Prototype::FILE)).transpose()?;
+        let prototype = prototype.map(|own| own.text.to_string());
+        Ok(Brief { kept: self.kept, freeform, prototype, wish: None, aim: None, ..brief })
     }
 }
 

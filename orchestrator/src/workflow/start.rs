@@ -9,6 +9,7 @@ use cannbot_spec::{Catalog, Spec, request};
 use cannbot_verify::origin::Imported;
 use cannbot_verify::policy;
 
+use super::Exported;
 use super::job::{Draft, Job, Toolkit};
 use super::steps::Step;
 use crate::commands::Context;
@@ -192,13 +193,14 @@ pub(crate) fn resume(
     // Evidence about other sources is no evidence.
     let is_stale = has_evidence && state.evidence.sources != operator.sources_hash()?;
     let wants_card = settings.device.is_named() || settings.device.assigned.is_some();
-    let has_work = is_stale || wish.is_some() || strict || !state.progress.is_finished() || wants_card;
+    let lacks_export = state.progress.is_finished() && state.evidence.export.as_ref().is_some_and(Exported::has_failed);
+    let has_work = is_stale || lacks_export || wish.is_some() || strict || !state.progress.is_finished() || wants_card;
     let (rig, lacks_card) =
         if has_work { take_device(&operator, &mut state, settings, context)? } else { (None, false) };
     let chip = Chip::named(&state.soc)?;
     let is_tuning = state.before.is_some();
     let is_newly_distrusted = state.note_edits(is_stale, strict);
-    let is_outdated = is_stale && (state.progress.is_finished() || !is_tuning);
+    let is_outdated = (is_stale || lacks_export) && (state.progress.is_finished() || !is_tuning);
     if wish.is_some() || is_outdated || ((is_newly_distrusted || lacks_card) && has_evidence) {
         toolkit.workflow.stage_with(Step::RunCases).into_iter().for_each(|stage| state.progress.restart_at(stage));
         (state.before, state.brief.wish) = (None, wish);

@@ -40,6 +40,17 @@ fn what_no_node_can_express_is_refused_by_name() {
 }
 
 #[test]
+fn the_atc_command_names_the_model_and_the_plugins_folder() {
+    let project = Project::new();
+    let dir = project.sources(SCALED);
+    project.export(&["onnx", &dir, "--no-check"]).expect_exit(0);
+    let script =
+        format!("atc() {{ echo \"$* $ASCEND_CUSTOM_OPP_PATH\"; }}; export -f atc; bash {dir}/export/onnx/convert.sh");
+    let said = String::from_utf8(project.command("bash").args(["-c", &script]).output().unwrap().stdout).unwrap();
+    assert!(said.contains("onnx/scaled_sum.onnx") && said.contains("onnx/build/vendor"), "{said}");
+}
+
+#[test]
 fn the_model_is_held_to_the_plugin_and_the_spec_even_without_onnx() {
     let project = Project::new();
     let dir = project.sources(SCALED);

@@ -71,6 +71,20 @@ fn autograd_goes_through_a_gradient_that_fits_and_says_why_not_otherwise() {
 }
 
 #[test]
+fn a_gradient_of_an_earlier_formula_is_named() {
+    let project = Project::new();
+    let spec = "name: power\ndtypes: [float32]\ninputs: {x: 'T[...]'}\noutputs: {y: T}\ncompute: y = x * x\n";
+    let dir = project.sources(spec);
+    project.run(&["run", "--workflow=sources", "--spec=order.yaml", "--backward", "--force"]);
+    let lags =
+        || project.export(&["torch", &dir, "--no-check"]).expect_exit(0).result().to_string().contains("now gives");
+    assert!(!lags());
+    project.edit(&format!("{dir}/spec.yaml"), "x * x", "x * x * x");
+    project.run(&["update", &dir]);
+    assert!(lags());
+}
+
+#[test]
 fn without_pytorch_it_is_only_written() {
     let project = Project::new();
     let dir = project.sources("abs");

@@ -91,6 +91,7 @@ pub(super) fn freeze_spec(job: &mut Job<'_>) -> Result<()> {
 
         let staging = job.draft.as_mut().and_then(|draft| draft.staging.take());
         let operator = Operator::create(&dir, force, spec, &job.state, staging)?;
+        operator.remove_files(&[Prototype::FILE.to_owned()])?;
         job.attach(&operator)?;
         answers.into_iter().for_each(|answers| drop(operator.answers.set(answers)));
         (job.operator, job.draft) = (Some(operator), None);
