@@ -203,3 +203,13 @@ fn a_wrong_path_or_a_missing_python_is_refused_at_once() {
     let reply = run_with(&project, &[("CANNBOT_PYTHON", "no-such-python")], &["run", "--from", "task/golden.py"]);
     assert!(reply.expect_exit(3).result()["help"].as_str().unwrap().contains("CANNBOT_PYTHON"));
 }
+
+#[test]
+fn code_that_cuts_its_gradient_gets_none_derived() {
+    let Some(project) = project() else { return };
+    let code = "import torch\n\ndef through(x):\n    return x + (torch.round(x) - x).detach()\n\n\
+                def get_inputs():\n    return [torch.randn(8)]\n";
+    project.write("through.py", code);
+    let reply = run_with(&project, &[], &["run", "--from", "through.py", "--backward"]).expect_exit(2);
+    assert!(reply.message().contains("`detach`") && !project.path("ops").exists(), "{}", reply.message());
+}

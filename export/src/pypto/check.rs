@@ -67,9 +67,11 @@ pub(crate) fn check(subject: &Subject<'_>, folder: &Path) -> Result<Check> {
     for Outcome { case, reason, .. } in failed.iter().take(SHOWN_FAILURES) {
         check.failed(format!("{case} fails, as do {} of {frozen} cases in all: {reason}", failed.len()), &again);
     }
-    if failed.is_empty() && (passed == 0 || cases.len() < frozen) {
+    // An empty case passes with no kernel, and says so.
+    let computed = with(Status::Passed).iter().filter(|outcome| outcome.reason.is_empty()).count();
+    if failed.is_empty() && (computed == 0 || cases.len() < frozen) {
         check.failed(
-            format!("the test has passed {passed} of the {frozen} frozen cases, and seen {}", cases.len()),
+            format!("the kernel has passed {computed} of the {frozen} frozen cases, and seen {}", cases.len()),
             &again,
         );
     }

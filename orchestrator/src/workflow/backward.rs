@@ -1,8 +1,9 @@
 //! An operator, and then its gradient beside it.
 
-use cannbot_base::{Finding, Language, Result, Verdict, phrase, text};
+use cannbot_base::{Error, Finding, Language, Result, Verdict, phrase, text};
 use cannbot_spec::Spec;
 use cannbot_spec::gradient::{self, Gradient, LeftOut};
+use cannbot_verify::origin::Origin;
 
 use super::job::Job;
 use super::start::{Intent, Order, prepare};
@@ -33,6 +34,9 @@ impl<'a> Pair<'a> {
     pub(super) fn prepare(mut order: Order, backward: bool, settings: &Settings, context: &'a Context) -> Result<Self> {
         if !backward {
             return Ok(Self { forward: prepare(order, settings, context)?, backward: None });
+        }
+        if let Intent::Imported(imported) = &order.intent {
+            refuse_cut_gradients(&imported.origin)?;
         }
         order.listed = order.listed.map(|listed| Listed { operators: 2 * listed.operators, ..listed });
         let mut second = Order {
@@ -69,6 +73,20 @@ impl<'a> Pair<'a> {
         };
         follow(forward, &left_out, language, context, || job.run())
     }
+}
+
+/// A spec has no way to say that a value is a constant to autograd, so the derived gradient would be another.
+fn refuse_cut_gradients(origin: &Origin) -> Result<()> {
+    const BEFORE_THE_CALL: [&str; 4] = ["__init__", "reset_parameters", "get_inputs", "get_init_inputs"];
+    for (file, code) in &origin.files {
+        let mut functions = code.split("def ").filter(|own| !BEFORE_THE_CALL.iter().any(|name| own.starts_with(name)));
+        if let Some(cut) = functions.find_map(|own| [".detach", "no_grad("].into_iter().find(|cut| own.contains(cut))) {
+            let cut = cut.trim_matches(['.', '(']);
+            return Err(Error::input(format!("{file} uses `{cut}`, which a derived gradient would ignore"))
+                .with_help("import it without --backward, and give the gradient a spec of its own"));
+        }
+    }
+    Ok(())
 }
 
 /// Goes on from the forward operator's result to its gradient's run.

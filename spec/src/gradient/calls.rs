@@ -86,7 +86,7 @@ impl Tape<'_> {
         Some(match node.op {
             Op::View(view, _) if view.swaps_last_axes() => "transposition",
             Op::Scatter { combine, .. } => match combine {
-                None if node.origin.function.as_deref() == Some("scatter_reduce") => "put_last",
+                None if matches!(node.origin.function.as_deref(), Some("scatter_reduce" | "index_fill")) => "put_last",
                 None => "put",
                 Some(Combine::Sum) => "put_sum",
                 Some(Combine::Product) => "put_prod",
