@@ -21,6 +21,10 @@ rules! {
     KERNEL_NOT_WRITTEN = "kernel-not-written", Error, Correctness;
     BINDING_UNFINISHED = "binding-unfinished", Error, Correctness;
     UNLISTED_SHAPES = "unlisted-shapes", Warning, Correctness;
+    UNSUPPORTED_NODE = "unsupported-node", Warning, Correctness;
+    GROUP_NOT_BUILT = "group-not-built", Warning, Correctness;
+    DIFFERS_FROM_MODEL = "differs-from-model", Error, Correctness;
+    UNMATCHED_PROFILE = "unmatched-profile", Warning, Performance;
     AGENT_STOPPED = "agent-stopped", Warning, Correctness;
     REVIEWER_REMARK = "reviewer-remark", Warning, Maintainability;
     OVER_TIME_LIMIT = "over-time-limit", Error, Performance;
