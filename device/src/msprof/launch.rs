@@ -36,6 +36,9 @@ pub struct Operand {
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Launch {
     pub name: String,
+    /// In a model's summary: the name of its node, and its operator type.
+    pub node: String,
+    pub op_type: String,
     pub duration_us: f64,
     /// 0 if it was not recorded.
     pub blocks: u32,
@@ -72,6 +75,8 @@ impl Launch {
             return Ok(None);
         }
         let mut launch = Self::basic(row)?;
+        launch.node.clone_from(&launch.name);
+        launch.op_type = row.text(&["optype", "type"]).unwrap_or_default().to_owned();
         // In a graph, each node of one type has a number of its own.
         let bare = launch.name.trim_end_matches(|c: char| c.is_ascii_digit());
         if let Some(kind) = row.text(&["optype", "type"]).filter(|kind| kind.trim_end_matches(char::is_numeric) == bare)

@@ -2,7 +2,7 @@
 
 mod formula;
 mod graph;
-mod names;
+pub mod names;
 mod rules;
 mod signature;
 mod table;

@@ -1,4 +1,4 @@
-//! Python's names as names that a spec can have.
+//! Names from Python or a model, as names that a spec can have.
 
 use cannbot_base::DType;
 
@@ -10,14 +10,14 @@ const LONGEST: usize = 40;
 const TAKEN: [&str; 12] = ["inf", "nan", "pi", "e", "np", "numpy", "torch", "F", "math", "attrs", "int", "newaxis"];
 
 #[derive(Debug, Clone, Default)]
-pub(super) struct Names {
+pub struct Names {
     taken: Vec<String>,
     /// How many of them, from the first on, are those of inputs and attributes.
     inputs: usize,
 }
 
 /// The nearest word of ASCII letters, digits and single underscores that starts with a letter.
-pub(super) fn word(text: &str, fallback: &str) -> String {
+pub fn word(text: &str, fallback: &str) -> String {
     let parts = text.split(|c: char| !c.is_ascii_alphanumeric()).filter(|part| !part.is_empty());
     let mut word = cannbot_base::text::join(parts, "_");
     if !word.starts_with(|c: char| c.is_ascii_alphabetic()) {
@@ -33,7 +33,7 @@ impl Names {
     }
 
     /// The wanted name, or that with a number after it.
-    pub(super) fn claim(&mut self, wanted: &str) -> String {
+    pub fn claim(&mut self, wanted: &str) -> String {
         let stem = word(wanted, "x");
         let is_free = |name: &String| {
             !self.has(name)
