@@ -127,11 +127,11 @@ fn an_edit_made_twice_is_made_once() {
 }
 
 #[test]
-fn a_file_saved_on_windows_is_edited_like_any_other() {
+fn a_file_saved_on_windows_is_edited_and_keeps_its_form() {
     let project = Project::new();
     fs::write(project.path("k.asc"), b"// \xcb\xe3\xd7\xd3\r\nold\r\n").unwrap();
     project.edit("算子\nold", "算子\nnew").unwrap();
-    assert_eq!(project.content("k.asc"), "// 算子\nnew\n");
+    assert_eq!(fs::read(project.path("k.asc")).unwrap(), b"// \xcb\xe3\xd7\xd3\r\nnew\r\n");
 }
 
 #[test]

@@ -3,11 +3,11 @@
 use std::path::Path;
 
 use cannbot_base::{Result, Shape, fs, text};
+use cannbot_onnx::Message;
+use cannbot_onnx::proto::{Model, ValueInfo, data_type};
 use cannbot_spec::Spec;
-use prost::Message;
 use serde_json::json;
 
-use super::proto::{Model, ValueInfo, data_type};
 use super::{DOMAIN, VERSION, interface, model, model_file, real};
 use crate::aclnn::{Interface, Port};
 use crate::tool::{self, Python};

@@ -2,14 +2,13 @@
 
 mod check;
 mod model;
-mod proto;
 
 use std::collections::BTreeMap;
 
 use cannbot_base::{Error, Result};
 use cannbot_compiler::{Files, cpp_double, wrap_cpp};
+use cannbot_onnx::Message;
 use cannbot_spec::{Spec, Types};
-use prost::Message;
 use serde_json::{Value, json};
 
 pub(crate) use self::check::check;

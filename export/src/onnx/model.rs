@@ -1,10 +1,10 @@
 //! A model of one node, for one of the frozen cases.
 
 use cannbot_base::{Error, Result, Shape};
+use cannbot_onnx::proto::{ATTRIBUTE_FLOAT, ATTRIBUTE_FLOATS, Attribute, Graph, Model, Node, OperatorSet, ValueInfo};
 use cannbot_spec::TensorDecl;
 use cannbot_verify::suite::Case;
 
-use super::proto::{ATTRIBUTE_FLOAT, ATTRIBUTE_FLOATS, Attribute, Graph, Model, Node, OperatorSet, ValueInfo};
 use super::{DOMAIN, VERSION, real};
 use crate::Subject;
 use crate::aclnn::{Interface, Port};
@@ -42,23 +42,31 @@ pub(super) fn of(subject: &Subject<'_>, interface: &Interface) -> Result<Model> 
         op_type: interface.op_type.clone(),
         attribute: attributes.collect(),
         domain: DOMAIN.to_owned(),
+        ..Node::default()
     };
     let graph = Graph {
         node: vec![node],
         name: spec.name().to_owned(),
         input: described(&spec.inputs, &binding.inputs),
         output: described(&spec.outputs, &binding.outputs),
+        ..Graph::default()
     };
     let sets =
         [("", ONNX_OPSET), (DOMAIN, VERSION)].map(|(domain, version)| OperatorSet { domain: domain.into(), version });
-    Ok(Model { ir_version: IR_VERSION, producer_name: "cannbot".into(), graph: Some(graph), opset_import: sets.into() })
+    Ok(Model {
+        ir_version: IR_VERSION,
+        producer_name: "cannbot".into(),
+        graph: Some(graph),
+        opset_import: sets.into(),
+        ..Model::default()
+    })
 }
 
 /// ATC hands a plugin six digits of a float, and all of a list's.
 fn attribute(name: &str, value: f64) -> Attribute {
     let (name, value) = (name.to_owned(), value as f32);
     match format!("{value:.5e}").parse() == Ok(value) {
-        true => Attribute { name, f: Some(value), floats: Vec::new(), kind: ATTRIBUTE_FLOAT },
-        false => Attribute { name, f: None, floats: vec![value], kind: ATTRIBUTE_FLOATS },
+        true => Attribute { name, f: Some(value), kind: ATTRIBUTE_FLOAT, ..Attribute::default() },
+        false => Attribute { name, floats: vec![value], kind: ATTRIBUTE_FLOATS, ..Attribute::default() },
     }
 }

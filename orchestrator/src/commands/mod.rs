@@ -8,6 +8,7 @@ mod doctor;
 mod exec;
 mod explain;
 mod export;
+mod graph;
 mod init;
 mod list;
 mod matrix;
@@ -55,6 +56,8 @@ pub(crate) enum Command {
     Export(export::Args),
     /// Turn a registry-invoke operator into a direct-invoke project
     Convert(convert::Args),
+    /// Find, fuse and build the operators of an ONNX model, and run it
+    Graph(graph::Args),
     /// Show what this machine has, and which device will be used
     Doctor(doctor::Args),
     /// Build and run any Ascend C program on the simulator
@@ -110,6 +113,7 @@ impl Command {
             Self::Tune(args) => tune::run(&args, context),
             Self::Export(args) => export::run(&args, context),
             Self::Convert(args) => convert::run(args),
+            Self::Graph(args) => graph::run(&args, context),
             Self::Doctor(args) => doctor::run(&args, context),
             Self::Sim(args) => sim::run(args, context),
             Self::Review(args) => review::run(&args, context),

@@ -23,7 +23,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "FILE")]
     spec: Option<PathBuf>,
 
-    /// Import a PyTorch file or a cann-bench task folder, in place of a request; or keep to an msopgen prototype
+    /// Import a PyTorch file, a small ONNX model or a cann-bench task folder, in place of a request; or keep to an msopgen prototype
     #[arg(long, value_name = "PATH", conflicts_with = "reference")]
     from: Option<PathBuf>,
 
@@ -86,6 +86,11 @@ pub(super) struct Making {
 }
 
 impl Making {
+    /// With the usual workflow, and no gradient.
+    pub(super) fn new(out: Option<PathBuf>, soc: SocFlag, device: DeviceFlag, model: ModelFlags) -> Self {
+        Self { out, backward: false, workflow: None, soc, device, model }
+    }
+
     pub(super) fn workflow(&self) -> &str {
         self.workflow.as_deref().unwrap_or(workflow::DEFAULT)
     }
@@ -125,9 +130,9 @@ pub(crate) fn run(args: Args, context: &Context) -> Result<Outcome> {
         strict: args.strict,
         listed: args.listed.clone(),
     };
-    if let Some(path) =
-        args.from.as_ref().filter(|path| path.extension().is_some_and(|own| own.eq_ignore_ascii_case("json")))
-    {
+    let from =
+        |ending| args.from.as_ref().filter(|path| path.extension().is_some_and(|own| own.eq_ignore_ascii_case(ending)));
+    if let Some(path) = from("json") {
         let spec = args.spec.as_deref().map(Spec::read).transpose()?;
         let meaning = Meaning { spec, request: args.request.join(" ").trim().to_owned() };
         let name = args.making.workflow.as_deref().unwrap_or(workflow::REGISTRY);
@@ -137,6 +142,8 @@ pub(crate) fn run(args: Args, context: &Context) -> Result<Outcome> {
         return Err(Error::input(
             "--from cannot be used with a request or --spec, unless it names an msopgen prototype",
         ));
+    } else if let Some(path) = from("onnx") {
+        return workflow::from_onnx(path, args.making.backward, &order, &settings, context);
     } else if let Some(path) = &args.from {
         let chip = chip.clone().map_or_else(|| settings.chip(), Ok)?;
         return workflow::import(path, args.max_elements, args.making.backward, &order, &chip, &settings, context);
@@ -148,9 +155,9 @@ pub(crate) fn run(args: Args, context: &Context) -> Result<Outcome> {
             return Err(Error::input(format!("`{request}` looks like a file, not a request"))
                 .with_help("pass a spec with --spec"));
         }
-        None if request.ends_with(".py") && !request.contains(' ') => {
+        None if [".py", ".onnx"].iter().any(|ending| request.ends_with(ending)) && !request.contains(' ') => {
             return Err(Error::input(format!("`{request}` looks like a file, not a request"))
-                .with_help("import PyTorch code with --from"));
+                .with_help("import PyTorch code or an ONNX model with --from"));
         }
         None => Intent::Request(request),
     };

@@ -19,7 +19,7 @@ use crate::delegate::Delegate;
 use crate::event::{Event, error_result};
 use crate::rig::{DeviceChoice, Rig};
 
-#[derive(Debug, clap::Args)]
+#[derive(Debug, Default, clap::Args)]
 pub(crate) struct Flags {
     /// How many operators are worked on at once [default: one for each core, or for each free card]
     #[arg(long, short, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
@@ -37,7 +37,7 @@ pub(crate) struct Flags {
     pub(crate) outputs: Outputs,
 }
 
-#[derive(Debug, clap::Args)]
+#[derive(Debug, Default, clap::Args)]
 pub(crate) struct Outputs {
     /// Write the verdicts as JUnit XML
     #[arg(long, value_name = "FILE")]
@@ -116,6 +116,10 @@ impl Outputs {
 }
 
 impl Flags {
+    pub(crate) fn with_jobs(jobs: Option<u16>) -> Self {
+        Self { jobs, ..Self::default() }
+    }
+
     /// Runs this shard's part of the tasks. Only what `keep` makes of each result stays in memory.
     pub(crate) fn run(
         &self,

@@ -94,6 +94,10 @@ impl Entry {
         brief
     }
 
+    fn place(&self) -> String {
+        self.origin.list.as_ref().map_or(self.origin.label.clone(), |(file, line)| format!("{file}:{line}"))
+    }
+
     fn counts(&self) -> Counts {
         Counts::deserialize(&self.result["cases"]).unwrap_or_default()
     }
@@ -180,6 +184,17 @@ impl Results {
         }
     }
 
+    /// An error if the environment stopped any of them.
+    pub(crate) fn check_environment(&self) -> Result<()> {
+        let stopped = Vec::from_iter(self.entries.iter().filter(|entry| entry.result["exit"] == EXIT_ENVIRONMENT));
+        let Some(first) = stopped.first() else { return Ok(()) };
+        let (stopped, count, place, words) = (stopped.len(), self.entries.len(), first.place(), first.words());
+        Err(Error::environment(format!(
+            "the environment stopped {stopped} of {count} operators, first {place}: {words}"
+        ))
+        .with_help("the same command goes on with what is left"))
+    }
+
     /// Shows what went wrong, and gives the worst verdict. A line that was refused fails; one that the environment
     /// stopped makes the whole an error.
     pub(crate) fn outcome(&self, events: &Events) -> Result<Outcome> {
@@ -189,11 +204,8 @@ impl Results {
             findings.push(finding);
         }
         let failed = Vec::from_iter(self.entries.iter().filter(|entry| !entry.passes()));
-        let place = |entry: &Entry| {
-            entry.origin.list.as_ref().map_or(entry.origin.label.clone(), |(file, line)| format!("{file}:{line}"))
-        };
         for entry in &failed {
-            let words = String::from_iter(printable(&format!("{}: {}", place(entry), entry.words())));
+            let words = String::from_iter(printable(&format!("{}: {}", entry.place(), entry.words())));
             events.text(format!(
                 "{}  {words}",
                 style::judged(Verdict::Fail, entry.result["verdict"].as_str().unwrap_or_default())
@@ -201,16 +213,7 @@ impl Results {
         }
         let (count, unchanged) =
             (self.entries.len(), self.entries.iter().filter(|entry| entry.result["unchanged"] == true).count());
-        let stopped = Vec::from_iter(failed.iter().filter(|entry| entry.result["exit"] == EXIT_ENVIRONMENT));
-        if let Some(first) = stopped.first() {
-            let message = format!(
-                "the environment stopped {} of {count} operators, first {}: {}",
-                stopped.len(),
-                place(first),
-                first.words()
-            );
-            return Err(Error::environment(message).with_help("the same command goes on with what is left"));
-        }
+        self.check_environment()?;
         let worst = self.entries.iter().map(|entry| entry.verdict().unwrap_or(Verdict::Fail)).max();
         let on_card = self.entries.iter().any(|entry| entry.result["device"] == "npu");
         let skipped = if unchanged > 0 { format!("; {unchanged} unchanged") } else { String::new() };

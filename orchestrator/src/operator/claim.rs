@@ -104,7 +104,7 @@ fn take_over(dir: &Path, state: &State, staging: Option<Staging>) -> Result<File
 }
 
 /// The system drops the lock when the process ends, however it ends.
-pub(super) fn lock(dir: &Path) -> Result<File> {
+pub(crate) fn lock(dir: &Path) -> Result<File> {
     let local = dir.join(PRIVATE).join("local");
     cannbot_base::fs::create_dir(&local)?;
     let path = local.join("lock");

@@ -7,7 +7,7 @@ use cannbot_export::{Route, Subject};
 use cannbot_verify::suite::Suite;
 
 use super::binaries::Binaries;
-use super::{Merge, OnConflict, Operator, PRIVATE, State, open_conflict};
+use super::{Merge, OnConflict, Operator, PRIVATE, State, open_conflict, read_record, write_record};
 
 /// An operator, with all that its exports are written from.
 pub(crate) struct Exporter<'a> {
@@ -46,14 +46,14 @@ impl<'a> Exporter<'a> {
 
     /// Writes a route's files with the user's edits kept, or nothing if a conflict stops it. Gives their paths too.
     pub(crate) fn write(&self, route: Route, on_conflict: OnConflict) -> Result<(Vec<String>, Merge)> {
-        let (operator, record) = (self.operator, format!("{PRIVATE}/exports/{route}.json"));
+        let (operator, record) = (self.operator, self.operator.dir.join(format!("{PRIVATE}/exports/{route}.json")));
         if operator.is_adopted && matches!(route, Route::Torch | Route::Aclnn | Route::Onnx) {
             return Err(Error::input(format!("an adopted kernel cannot be exported to {route}"))
                 .with_help("`cannbot run --spec` builds the compiler's kernel for its spec, which can"));
         }
         let in_folder = |(file, text)| (format!("{}/{file}", route.folder()), text);
         let files: Files = route.write(&self.subject())?.into_iter().map(in_folder).collect();
-        let mut old = operator.read_record(&record)?.unwrap_or_default();
+        let mut old = read_record(&record)?.unwrap_or_default();
         let binaries = route.write_binaries(&self.subject())?.into_iter();
         let binaries = binaries.map(|(file, bytes)| (format!("{}/{file}", route.folder()), bytes)).collect();
         let mut binaries = Binaries::of(&operator.dir, &mut old, binaries, on_conflict);
@@ -74,7 +74,7 @@ impl<'a> Exporter<'a> {
         binaries.write()?;
         let files: Files = files.into_iter().chain(binaries.recorded).collect();
         let paths = files.keys().cloned().collect();
-        operator.write_record(&record, files)?;
+        write_record(&record, files)?;
         Ok((paths, merge))
     }
 }

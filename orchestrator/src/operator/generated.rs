@@ -1,6 +1,8 @@
 //! Files as they were generated, before anyone edited them: the base of a three-way merge.
 
-use cannbot_base::{Error, Result, hash};
+use std::path::Path;
+
+use cannbot_base::{Error, Result, fs, hash};
 use cannbot_compiler::Files;
 use serde::{Deserialize, Serialize};
 
@@ -18,14 +20,30 @@ struct Record {
     files: Files,
 }
 
+/// `None` if there is no such file.
+pub(crate) fn read_record(path: &Path) -> Result<Option<Files>> {
+    let read = || stored::read::<Record>(path, FORMAT, "a record of generated files").map(|record| record.files);
+    let files = path.exists().then(read).transpose()?;
+    // Files that it names may be removed.
+    let leaves_folder = |file: &&String| file.starts_with('/') || file.split('/').any(|part| part == "..");
+    match files.iter().flat_map(Files::keys).find(leaves_folder) {
+        Some(file) => Err(Error::input(format!("{} names {file}, which is outside the folder", path.display()))),
+        None => Ok(files),
+    }
+}
+
+pub(crate) fn write_record(path: &Path, files: Files) -> Result<()> {
+    fs::write(path, stored::to_text(&Record { format: FORMAT, files }))
+}
+
 impl Operator {
     /// `None` for a folder from before there was a record.
     pub(crate) fn generated(&self) -> Result<Option<Files>> {
-        self.read_record(RECORD)
+        read_record(&self.dir.join(RECORD))
     }
 
     pub(crate) fn record_generated(&self, files: Files) -> Result<()> {
-        self.write_record(RECORD, files)
+        write_record(&self.dir.join(RECORD), files)
     }
 
     /// For a folder with no record. `regenerated` is what this version makes of the frozen spec, which holds for a file
@@ -53,22 +71,6 @@ impl Operator {
             *text = is_unedited.then(|| saved.text.to_string()).or(first).unwrap_or_else(|| text.clone());
         }
         Ok(regenerated)
-    }
-
-    pub(super) fn read_record(&self, record: &str) -> Result<Option<Files>> {
-        let path = self.dir.join(record);
-        let read = || stored::read::<Record>(&path, FORMAT, "a record of generated files").map(|record| record.files);
-        let files = path.exists().then(read).transpose()?;
-        // Files that it names may be removed.
-        let leaves_folder = |file: &&String| file.starts_with('/') || file.split('/').any(|part| part == "..");
-        match files.iter().flat_map(Files::keys).find(leaves_folder) {
-            Some(file) => Err(Error::input(format!("{} names {file}, which is outside the folder", path.display()))),
-            None => Ok(files),
-        }
-    }
-
-    pub(super) fn write_record(&self, record: &str, files: Files) -> Result<()> {
-        self.write(record, &stored::to_text(&Record { format: FORMAT, files }))
     }
 
     pub(crate) fn remove_files(&self, files: &[String]) -> Result<()> {

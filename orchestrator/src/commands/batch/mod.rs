@@ -74,7 +74,19 @@ struct Planner<'a> {
     rig: Option<&'a Rig>,
 }
 
+impl Args {
+    pub(super) fn new(file: PathBuf, force: bool, fleet: fleet::Flags, making: Making) -> Self {
+        Self { file, force, fleet, making }
+    }
+}
+
 pub(crate) fn run(args: &Args, context: &Context) -> Result<Outcome> {
+    let results = build(args, context)?;
+    args.fleet.outputs.write(&results)?;
+    results.outcome(&context.events)
+}
+
+pub(super) fn build(args: &Args, context: &Context) -> Result<Results> {
     let (settings, overrides) = (args.making.settings()?, Overrides::in_project(Path::new(".")));
     let lines = list::read(&args.file)?;
     args.fleet.outputs.check(std::slice::from_ref(&args.file))?;
@@ -91,9 +103,7 @@ pub(crate) fn run(args: &Args, context: &Context) -> Result<Outcome> {
     let planner =
         Planner { args, settings: &settings, catalog: Catalog::load(&overrides)?, out, circumstances, made, rig };
     let tasks = planner.tasks(&lines, context)?;
-    let results = args.fleet.run("batch", tasks, (&settings.device, opened), slim, context)?;
-    args.fleet.outputs.write(&results)?;
-    results.outcome(&context.events)
+    args.fleet.run("batch", tasks, (&settings.device, opened), slim, context)
 }
 
 fn circumstances(args: &Args, settings: &Settings, chip: &Chip) -> String {
@@ -106,7 +116,7 @@ fn circumstances(args: &Args, settings: &Settings, chip: &Chip) -> String {
     list::digest_of(&[&choices], &Vec::from_iter(own_files))
 }
 
-fn slim(mut result: Value) -> Value {
+pub(super) fn slim(mut result: Value) -> Value {
     let parts =
         result.get_mut("operators").and_then(Value::as_array_mut).map(|parts| parts.drain(..).map(slim).collect());
     let gradient = result.get_mut("gradient").map(|gradient| slim(gradient.take()));

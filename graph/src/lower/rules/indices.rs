@@ -1,0 +1,64 @@
+//! Operators that read or write by index.
+
+use super::Table;
+use super::layout::part_of;
+use crate::formula::along;
+use crate::ir::Kind;
+use crate::lower::call::{Call, Meaning, Ruled, axis, invalid, shape};
+
+pub(super) const RULES: Table = &[
+    ("Gather", gather),
+    ("GatherElements", gather_elements),
+    ("Scatter ScatterElements", scatter),
+    ("OneHot", one_hot),
+];
+
+fn gather(call: &mut Call<'_, '_>) -> Ruled<Meaning> {
+    let (axis, dtype) = (call.axis(0)?, call.dtype(0)?);
+    let source = call.tensor(0, if call.constant(0).is_some() { "table" } else { "x" })?;
+    let length = call.dims(0)?[axis] as f64;
+    let lines = match call.constant(1).filter(|index| index.shape().dims().is_empty()).and_then(|index| index.only()) {
+        Some(index) if (-length..length).contains(&index) => {
+            call.ignore(1);
+            part_of(&source, axis, &(index as i64).to_string())
+        }
+        Some(index) => return invalid(format!("the index {index} is outside an axis of {length}")),
+        None => format!("take({source}, {}, {axis})", call.tensor(1, "index")?),
+    };
+    Meaning::of(Kind::Layout, lines, dtype)
+}
+
+fn gather_elements(call: &mut Call<'_, '_>) -> Ruled<Meaning> {
+    let (axis, dims, index_dims) = (call.axis(0)?, call.dims(0)?, call.dims(1)?);
+    let (mut source, index) = (call.tensor(0, "x")?, call.tensor(1, "index")?);
+    // Where the index is shorter, ONNX takes from the start of an axis and does not broadcast.
+    for at in (0..dims.len().min(index_dims.len())).filter(|&at| at != axis && index_dims[at] < dims[at]) {
+        source = part_of(&source, at, &format!(":{index}.shape[{at}]"));
+    }
+    Meaning::of(Kind::Layout, format!("take_along_axis({source}, {index}, {axis})"), call.dtype(0)?)
+}
+
+fn scatter(call: &mut Call<'_, '_>) -> Ruled<Meaning> {
+    let axis = call.axis(0)?;
+    let operands =
+        format!("{}, {axis}, {}, {}", call.tensor(0, "x")?, call.tensor(1, "index")?, call.tensor(2, "updates")?);
+    let lines = match call.word("reduction", &["none", "add", "mul", "max", "min"])? {
+        "none" => format!("scatter({operands})"),
+        "mul" => format!("scatter_reduce({operands}, \"prod\")"),
+        reduction => format!("scatter_reduce({operands}, \"{reduction}\")"),
+    };
+    Meaning::of(Kind::Layout, lines, call.dtype(0)?)
+}
+
+fn one_hot(call: &mut Call<'_, '_>) -> Ruled<Meaning> {
+    let rank = call.rank(0)? + 1;
+    let axis = axis(call.integer("axis", -1)?, rank)?;
+    let depth = shape(&[call.known_number(1)? as i64])?.elements();
+    let (index, values) = (call.tensor(0, "index")?, call.tensor(2, "values")?);
+    let classes = along(&format!("arange({depth})"), rank - 1 - axis);
+    let lines = format!(
+        "$label = expand_dims(cast({index}, int32), {axis})
+        where(where($label < 0, $label + {depth}, $label) == {classes}, {values}[1], {values}[0])"
+    );
+    Meaning::of(Kind::Layout, lines, call.dtype(2)?)
+}
