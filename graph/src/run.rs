@@ -209,7 +209,7 @@ impl Runner<'_> {
         let needed = BTreeSet::from_iter(
             plans[0].groups.iter().filter(|group| has_elements(&plans[0].graph, group)).flat_map(|own| own.operator),
         );
-        let (done, total, Self { build, progress, cancel, .. }) = (AtomicUsize::new(0), needed.len(), *self);
+        let (done, total, &Self { build, progress, cancel, .. }) = (AtomicUsize::new(0), needed.len(), self);
         let program = |index: usize| {
             cancel.check()?;
             progress(Phase::Kernels, done.fetch_add(1, Ordering::Relaxed), total);

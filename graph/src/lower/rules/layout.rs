@@ -155,7 +155,7 @@ fn expand(call: &mut Call<'_, '_>) -> Ruled<Meaning> {
     let (from, wanted) = (call.dims(0)?, shape(&call.known(1)?.integers())?);
     let to = broadcast(&from, wanted.dims()).map_err(Refusal::Invalid)?;
     // At another gear it may have something to repeat.
-    if to.iter().product::<u64>() == from.iter().product() && call.is_static() {
+    if to.iter().product::<u64>() == from.iter().product::<u64>() && call.is_static() {
         return call.view(to);
     }
     let size = |axis: usize| match from.iter().rposition(|&own| own == to[axis]) {
