@@ -214,7 +214,7 @@ fn label(graph: &Graph, group: &Group) -> String {
         if nodes.len() <= MAX_WORDS || is_residual(graph, node) || !PLAIN.contains(&&*node.op_type) {
             let word =
                 if is_norm && node.kind == Kind::Reduction { "norm".to_owned() } else { node.op_type.to_lowercase() };
-            words.insert(String::from_iter(word.replace("normalization", "norm").chars().take(10)));
+            words.insert(String::from_iter(word.replace("normalization", "norm").replace("globalaverage", "avg").chars().take(10)));
         }
     }
     let quantised = nodes.iter().any(|node| node.is_quantised).then(|| "int8".to_owned());

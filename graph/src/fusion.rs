@@ -38,6 +38,7 @@ struct Growing {
     inputs: HashSet<ValueId>,
     products: usize,
     reductions: usize,
+    has_convolution: bool,
     has_arithmetic: bool,
     has_moves: bool,
     /// Whether its product takes transposed factors as they lie.
@@ -84,6 +85,10 @@ pub(crate) fn is_residual(graph: &Graph, node: &Node) -> bool {
     node.is_work() && matches!(&*node.op_type, "Add" | "Sum") && node.operands.len() == 2 && node.inputs().all(is_whole)
 }
 
+fn is_pooling(node: &Node) -> bool {
+    node.op_type.ends_with("Pool")
+}
+
 impl Fuser<'_> {
     /// The group that takes the node, with the pattern noted.
     fn join(&mut self, node: &Node) -> Option<(usize, Use)> {
@@ -111,6 +116,7 @@ impl Fuser<'_> {
                 let ((group, further), reader) = (self.placed[reader]?, &self.graph.nodes[reader]);
                 let used = match reader.kind {
                     Kind::Product { .. } if reader.inputs().skip(2).all(|other| other != output) => Use::Factor,
+                    Kind::Window if is_pooling(reader) => further,
                     Kind::Product { .. } | Kind::Layout | Kind::Window => Use::Moved,
                     _ => further,
                 };
@@ -133,12 +139,20 @@ impl Growing {
         match node.kind {
             Kind::Product { is_convolution, .. } => {
                 (self.products, self.takes_views) = (self.products + 1, !is_convolution && !node.is_quantised);
+                self.has_convolution |= is_convolution;
             }
             Kind::Reduction => self.reductions += 1,
+            Kind::Window if is_pooling(node) => {}
             Kind::Layout | Kind::Window => self.has_moves = true,
             Kind::ElementWise | Kind::BatchNorm(_) => self.has_arithmetic = true,
             _ => {}
         }
+    }
+
+    /// A block's last convolution and that of its shortcut share a launch.
+    fn takes_product(&self, node: &Node) -> bool {
+        let is_convolution = matches!(node.kind, Kind::Product { is_convolution: true, .. });
+        self.products == 0 || (self.products == 1 && is_convolution && self.has_convolution)
     }
 
     /// Work that feeds a product stays out of it, and so becomes the end of the product before.
@@ -149,12 +163,8 @@ impl Growing {
             (Kind::ElementWise | Kind::BatchNorm(_), Use::Result) if self.has_arithmetic => Pattern::ElementwiseChain,
             (Kind::ElementWise | Kind::BatchNorm(_), Use::Result) => Pattern::Layout,
             (Kind::Reduction, Use::Result) if has_no_product && self.reductions < MAX_REDUCTIONS => Pattern::Norm,
-            (&Kind::Product { is_convolution, .. }, Use::Result) if has_no_product && !self.has_moves => {
-                match is_convolution {
-                    true if self.reductions > 0 => return None,
-                    true => Pattern::ConvActivation,
-                    false => Pattern::MatmulActivation,
-                }
+            (&Kind::Product { is_convolution, .. }, Use::Result) if !self.has_moves && self.takes_product(node) => {
+                if is_convolution { Pattern::ConvActivation } else { Pattern::MatmulActivation }
             }
             (Kind::Window, Use::Result) if has_no_product && self.reductions == 0 && !self.has_moves => Pattern::Layout,
             (Kind::Transpose(_) | Kind::Layout, Use::Result | Use::Moved) if has_no_product => Pattern::Layout,

@@ -182,6 +182,12 @@ impl<'c, 'a> Call<'c, 'a> {
         self.value(input).ok()?.constant.as_ref()
     }
 
+    /// Whether one input is computed after another. Constants count as earliest.
+    pub(super) fn is_later(&self, input: usize, other: usize) -> Ruled<bool> {
+        let age = |input| Ruled::Ok(Some(self.id(input)?).filter(|_| self.constant(input).is_none()));
+        Ok(age(input)? > age(other)?)
+    }
+
     pub(super) fn check_broadcast(&self) -> Ruled<()> {
         let join = |dims: Vec<u64>, input| broadcast(&dims, &self.dims(input)?).map_err(Refusal::Invalid);
         (0..self.input_count()).try_fold(Vec::new(), join).map(drop)

@@ -89,7 +89,9 @@ fn activation(call: &mut Call<'_, '_>) -> Ruled<Meaning> {
 
 fn arithmetic(call: &mut Call<'_, '_>) -> Ruled<Meaning> {
     call.check_broadcast()?;
-    let (dtype, a, b) = (call.dtype(0)?, call.operand(0)?, call.operand(1)?);
+    // In one order, so that sums which differ only in that share an operator.
+    let is_swapped = matches!(call.op_type(), "Add" | "Mul") && call.is_later(1, 0)?;
+    let (dtype, a, b) = (call.dtype(0)?, call.operand(is_swapped.into())?, call.operand((!is_swapped).into())?);
     // The size of the least int8 is no int8.
     let size = |own: &str| {
         if dtype.bytes() < 4 && !dtype.is_float() { format!("abs(cast({own}, int32))") } else { format!("abs({own})") }
