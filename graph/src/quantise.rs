@@ -14,8 +14,10 @@ use crate::ir::{Graph, Layer, Node};
 const MOST: f32 = 127.0;
 /// An input that is never negative uses all 256 values, moved down by this.
 const OFFSET: f32 = 128.0;
-/// A channel that was quiet in the samples may not be so later: its range is at least this share of the mean one.
-const LEAST_RANGE: f32 = 0.25;
+/// Clipping costs far more than rounding, so inputs may be this much larger than any sample's.
+const HEADROOM: f32 = 1.5;
+/// A channel's weights count for at least this much of the mean channel's.
+const LEAST_SHARE: f32 = 0.25;
 /// The Cube unit's sums are exact up to so many terms.
 const MAX_DEPTH: u64 = 131_071;
 
@@ -114,13 +116,14 @@ fn input_scales(layer: &Layer, shape: &Shape, weights: &mut [f32], channels: &[C
         .runs(shape, weights)
         .for_each(|(output, input, run)| shares[input] = shares[input].max(most_of(run) / largest[output]));
 
-    let floored = |values: Vec<f32>| {
+    let floored = |values: Vec<f32>, of_mean: f32| {
         let mean = values.iter().sum::<f32>() / values.len() as f32;
-        let least = if mean.is_normal() { LEAST_RANGE * mean } else { 1.0 };
+        let least = if mean.is_normal() { of_mean * mean } else { 1.0 };
         Vec::from_iter(values.into_iter().map(|value| value.max(least)))
     };
-    let (ranges, shares) =
-        (floored(channels.iter().map(|channel| channel.most.max(-channel.least)).collect()), floored(shares));
+    // A channel that was quiet in the samples may not be so later.
+    let ranges = floored(channels.iter().map(|channel| channel.most.max(-channel.least)).collect(), 1.0);
+    let shares = floored(shares, LEAST_SHARE);
     let widest = ranges.iter().zip(&shares).map(|(range, share)| (range * share).sqrt()).fold(0.0, f32::max);
-    ranges.iter().zip(&shares).map(|(range, share)| levels / (widest * (range / share).sqrt())).collect()
+    ranges.iter().zip(&shares).map(|(range, share)| levels / (HEADROOM * widest * (range / share).sqrt())).collect()
 }
