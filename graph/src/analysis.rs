@@ -65,8 +65,8 @@ pub struct Analysis<'a> {
     pub(crate) plans: Vec<Plan>,
     /// Those that save most come first.
     pub operators: Vec<Operator>,
-    /// By name, the tensors that are constant and the same at every gear.
-    pub(crate) fixed: HashMap<String, ValueId>,
+    /// By their keys, the tensors that are constant and the same at every gear.
+    pub(crate) fixed: HashMap<(String, bool), ValueId>,
 }
 
 /// The groups that share a definition.
@@ -109,13 +109,18 @@ impl<'a> Analysis<'a> {
             let names = |tensors: &[ValueId]| Vec::from_iter(tensors.iter().map(|&own| plan.graph[own].name.clone()));
             (names(&group.fragment.outputs), names(&group.fragment.inputs), group.fragment.definition.clone())
         };
-        let is_sure = |value: &Value| !value.is_guessed && (!value.is_derived || self.fixed.contains_key(&value.name));
+        let is_sure = |value: &Value| !value.is_guessed && (!value.is_derived || self.fixed.contains_key(&value.key()));
         let mut counts: HashMap<_, usize> = HashMap::new();
         for plan in self.plans.iter().filter(|plan| plan.lowered.pinned.is_empty()) {
-            let sure = plan
-                .groups
-                .iter()
-                .filter(|own| !own.is_foreign && own.fragment.inputs.iter().all(|&input| is_sure(&plan.graph[input])));
+            let sure = plan.groups.iter().filter(|own| {
+                !own.is_foreign
+                    && own
+                        .fragment
+                        .inputs
+                        .iter()
+                        .chain(&own.fragment.outputs)
+                        .all(|&tensor| is_sure(&plan.graph[tensor]))
+            });
             sure.for_each(|group| *counts.entry(outline(plan, group)).or_default() += 1);
         }
         let gears = self.plans.len();
@@ -177,14 +182,13 @@ impl<'a> Analysis<'a> {
     }
 }
 
-fn fixed_constants(plans: &[Plan]) -> HashMap<String, ValueId> {
+fn fixed_constants(plans: &[Plan]) -> HashMap<(String, bool), ValueId> {
     let first = &plans[0].graph;
     let constants = first.ids().filter(|&id| first[id].constant.is_some());
-    let mut fixed: HashMap<String, ValueId> = constants.map(|id| (first[id].name.clone(), id)).collect();
+    let mut fixed: HashMap<(String, bool), ValueId> = constants.map(|id| (first[id].key(), id)).collect();
     for plan in &plans[1..] {
-        let is_same = |value: &&Value| fixed.get(&value.name).is_some_and(|&id| first[id].constant == value.constant);
-        fixed =
-            plan.graph.values.iter().filter(is_same).map(|value| (value.name.clone(), fixed[&value.name])).collect();
+        let is_same = |value: &&Value| fixed.get(&value.key()).is_some_and(|&id| first[id].constant == value.constant);
+        fixed = plan.graph.values.iter().filter(is_same).map(|value| (value.key(), fixed[&value.key()])).collect();
     }
     fixed
 }
@@ -214,7 +218,9 @@ fn label(graph: &Graph, group: &Group) -> String {
         if nodes.len() <= MAX_WORDS || is_residual(graph, node) || !PLAIN.contains(&&*node.op_type) {
             let word =
                 if is_norm && node.kind == Kind::Reduction { "norm".to_owned() } else { node.op_type.to_lowercase() };
-            words.insert(String::from_iter(word.replace("normalization", "norm").replace("globalaverage", "avg").chars().take(10)));
+            words.insert(String::from_iter(
+                word.replace("normalization", "norm").replace("globalaverage", "avg").chars().take(10),
+            ));
         }
     }
     let quantised = nodes.iter().any(|node| node.is_quantised).then(|| "int8".to_owned());

@@ -164,7 +164,11 @@ impl Growing {
             (Kind::ElementWise | Kind::BatchNorm(_), Use::Result) => Pattern::Layout,
             (Kind::Reduction, Use::Result) if has_no_product && self.reductions < MAX_REDUCTIONS => Pattern::Norm,
             (&Kind::Product { is_convolution, .. }, Use::Result) if !self.has_moves && self.takes_product(node) => {
-                if is_convolution { Pattern::ConvActivation } else { Pattern::MatmulActivation }
+                if is_convolution {
+                    Pattern::ConvActivation
+                } else {
+                    Pattern::MatmulActivation
+                }
             }
             (Kind::Window, Use::Result) if has_no_product && self.reductions == 0 && !self.has_moves => Pattern::Layout,
             (Kind::Transpose(_) | Kind::Layout, Use::Result | Use::Moved) if has_no_product => Pattern::Layout,

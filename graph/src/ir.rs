@@ -174,6 +174,11 @@ impl Value {
         self.of_type.as_ref().expect("a node is translated only if its tensors have types")
     }
 
+    /// What it is known by at every gear. The name of a derived one may be that of a tensor of the file too.
+    pub(crate) fn key(&self) -> (String, bool) {
+        (self.name.clone(), self.is_derived)
+    }
+
     pub(crate) fn dtype(&self) -> DType {
         self.known().dtype
     }

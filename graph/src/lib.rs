@@ -33,7 +33,7 @@ pub use crate::calibration::Calibration;
 pub use crate::gear::{Gear, Sizing};
 pub use crate::lower::operator_types;
 pub use crate::model::{Model, Tensors};
-pub use crate::precision::{Precision, Selector};
+pub use crate::precision::Precision;
 pub use crate::run::{Phase, Ran, Runner};
 pub use crate::single::Single;
 pub use crate::switches::Switches;

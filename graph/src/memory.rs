@@ -8,8 +8,9 @@ use crate::ir::{Graph, ValueId};
 
 /// As in the vendor's Graph Engine.
 pub(crate) const ALIGNMENT: u64 = 512;
-/// Beside so many live tensors, a new one shares its bytes with none. That bounds the planner's time.
-const MAX_LIVE: usize = 128;
+/// The most pairs of tensors that are live together, which bounds the planner's time and memory. Past it, those that
+/// live longest share their bytes with none.
+const MAX_PAIRS: usize = 1 << 23;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Buffer {
@@ -51,7 +52,8 @@ impl Memory {
             .enumerate()
             .for_each(|(step, tensors)| tensors.into_iter().flatten().for_each(|&tensor| need(tensor, step)));
         graph.outputs.iter().for_each(|&output| need(output, end));
-        place(&mut memory.buffers);
+        let most_live = MAX_PAIRS / memory.buffers.len().max(1);
+        place(&mut memory.buffers, most_live);
         memory
     }
 
@@ -76,22 +78,21 @@ impl Memory {
 }
 
 /// The largest go first, each to the lowest gap that holds it. The buffers are in the order of their first steps.
-pub(crate) fn place(buffers: &mut [Buffer]) {
-    let (mut neighbours, mut apart) = (vec![Vec::new(); buffers.len()], Vec::new());
-    let (mut live, mut sharing) = (BTreeSet::<(usize, usize)>::new(), Vec::new());
+pub(crate) fn place(buffers: &mut [Buffer], most_live: usize) {
+    let (mut neighbours, mut is_apart) = (vec![Vec::new(); buffers.len()], vec![false; buffers.len()]);
+    let mut live = BTreeSet::<(usize, usize)>::new();
     for (index, buffer) in buffers.iter().enumerate() {
         live = live.split_off(&(buffer.first, 0));
-        if live.len() >= MAX_LIVE {
-            apart.push(index);
-            continue;
-        }
         for &(_, other) in &live {
             neighbours[index].push(other as u32);
             neighbours[other].push(index as u32);
         }
         live.insert((buffer.last, index));
-        sharing.push(index);
+        if let Some((_, longest)) = (live.len() > most_live).then(|| live.pop_last()).flatten() {
+            is_apart[longest] = true;
+        }
     }
+    let (apart, mut sharing): (Vec<_>, Vec<_>) = (0..buffers.len()).partition(|&index| is_apart[index]);
     sharing.sort_by_key(|&index| std::cmp::Reverse(buffers[index].bytes));
     let (mut is_placed, mut end) = (vec![false; buffers.len()], 0);
     for index in sharing {

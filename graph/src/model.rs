@@ -9,7 +9,7 @@ use cannbot_spec::import::names;
 use indexmap::IndexMap;
 
 /// Later ones may have changed what an operator means.
-const NEWEST_OPSET: i64 = 25;
+const NEWEST_OPSET: i64 = 28;
 
 /// By the names of a model's inputs or outputs.
 pub type Tensors = IndexMap<String, Constant>;

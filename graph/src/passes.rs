@@ -117,7 +117,11 @@ fn fold_batch_norms(graph: &mut Graph, removed: &mut Removed) {
     for at in 0..graph.nodes.len() {
         let result = graph.nodes[at].outputs[0];
         let [norm] = readers[result.index()][..] else { continue };
-        if let Some(folded) = (!is_output[result.index()]).then(|| folded(graph, at, norm)).flatten() {
+        // Weights that layers share would be copied for each.
+        let has_own_weights =
+            graph.nodes[at].inputs().nth(1).and_then(|own| readers.get(own.index())).is_none_or(|own| own.len() == 1);
+        if let Some(folded) = (!is_output[result.index()] && has_own_weights).then(|| folded(graph, at, norm)).flatten()
+        {
             graph.nodes[norm] = folded;
             removed.batch_norm += 1;
         }

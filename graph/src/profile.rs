@@ -22,7 +22,7 @@ const VENDOR_TYPES: [(&str, &str); 8] = [
 ];
 
 /// `Conv2D`, `MatMulV3` and `TransposeD` give `conv`, `matmul` and `transpose`.
-fn family(op_type: &str) -> String {
+pub(crate) fn family(op_type: &str) -> String {
     let bare = op_type.strip_suffix('D').unwrap_or(op_type).trim_end_matches(|c: char| c.is_ascii_digit());
     let bare = bare.strip_suffix('V').unwrap_or(bare).to_lowercase();
     VENDOR_TYPES.iter().find(|(vendor, _)| *vendor == bare).map_or(bare, |(_, own)| (*own).to_owned())

@@ -30,6 +30,7 @@ pub struct Single {
 struct Whole {
     graph: Graph,
     fragment: Fragment,
+    depends_on_sizes: bool,
 }
 
 impl Whole {
@@ -53,13 +54,15 @@ impl Whole {
             name.clone_into(&mut named[output].name);
         }
         let fragment = Fragment::new(&named, &Vec::from_iter(&graph.nodes), &graph.outputs, Naming::AsInModel);
-        Ok(Self { graph, fragment })
+        Ok(Self { graph, fragment, depends_on_sizes: lowered.depends_on_sizes })
     }
 
     fn is_like(&self, other: &Self) -> bool {
         let constants =
             |own: &Self| Vec::from_iter(own.fragment.inputs.iter().map(|&input| own.graph[input].constant.clone()));
-        self.fragment.definition == other.fragment.definition && constants(self) == constants(other)
+        !self.depends_on_sizes
+            && self.fragment.definition == other.fragment.definition
+            && constants(self) == constants(other)
     }
 }
 
@@ -69,7 +72,7 @@ fn general(model: &Model, cancel: &Cancel) -> Option<Whole> {
         let sizes = Vec::from_iter(gear::open_names(model).into_iter().zip((first..).step_by(2)));
         Whole::at(model, &Gear::new(model, &[], &sizes).ok()?, cancel).ok()
     };
-    at(37).zip(at(58)).filter(|(one, other)| one.is_like(other)).map(|(one, _)| one)
+    at(37).zip(at(60)).filter(|(one, other)| one.is_like(other)).map(|(one, _)| one)
 }
 
 impl Single {
@@ -77,7 +80,7 @@ impl Single {
         let gear = Gear::new(model, &[], &[])?;
         let usual = Whole::at(model, &gear, cancel)?;
         let general = (!gear.sizes.is_empty()).then(|| general(model, cancel)).flatten();
-        let Whole { graph, fragment } = general.as_ref().unwrap_or(&usual);
+        let Whole { graph, fragment, .. } = general.as_ref().unwrap_or(&usual);
         let place = |input: usize| graph.inputs.iter().position(|own| *own == fragment.inputs[input]);
         let shape = |input| {
             place(input)

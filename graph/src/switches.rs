@@ -38,10 +38,8 @@ impl Pattern {
     }
 
     fn named(name: &str) -> Option<Self> {
-        PATTERNS
-            .into_iter()
-            .find(|(_, own)| own.eq_ignore_ascii_case(&name.replace('-', "_")))
-            .map(|(pattern, _)| pattern)
+        let bare = |name: &str| name.replace(['-', '_'], "").to_lowercase();
+        PATTERNS.into_iter().find(|(_, own)| bare(own) == bare(name)).map(|(pattern, _)| pattern)
     }
 }
 
@@ -118,10 +116,11 @@ fn read_json(text: &str, set: &mut Vec<(Option<Pattern>, bool)>) -> Result<Optio
     let mut file: Value = serde_json::from_str(text).map_err(|cause| Error::input(cause.to_string()))?;
     let misshapen = || Error::input("expected `Switch`, with `GraphFusion` or `UBFusion` and their switches inside");
     let mut is_for_atc = false;
-    for section in file.get_mut("Switch").and_then(Value::as_object_mut).ok_or_else(misshapen)?.values_mut() {
+    for (kind, section) in file.get_mut("Switch").and_then(Value::as_object_mut).ok_or_else(misshapen)? {
         let switches = section.as_object_mut().ok_or_else(misshapen)?;
         for (name, state) in std::mem::take(switches) {
-            if switch(&name, state.as_str().unwrap_or_default(), set)? {
+            let is_only_for_atc = name == ALL && kind != "GraphFusion";
+            if is_only_for_atc || switch(&name, state.as_str().unwrap_or_default(), set)? {
                 is_for_atc = true;
                 switches.insert(name, state);
             }

@@ -1,13 +1,13 @@
 //! The `atc` command for the written model, and its config files.
 
+use std::collections::HashMap;
+
 use cannbot_base::{DType, Result, Shape, text};
 use cannbot_compiler::{Files, Templates};
 use cannbot_onnx::proto;
 use serde_json::json;
 
 use crate::analysis::Analysis;
-use crate::ir::{Graph, Node, ValueId};
-use crate::model::Model;
 
 /// The opsets that ATC's parser takes.
 const OPSETS: std::ops::RangeInclusive<i64> = 11..=18;
@@ -65,7 +65,7 @@ fn shape_flags(analysis: &Analysis<'_>) -> Vec<String> {
             if sizes.iter().all(|&size| size == sizes[0]) {
                 return sizes[0].to_string();
             }
-            open.push((axis, sizes));
+            open.push(((at, axis, by_gear[0].dims().len()), sizes));
             "-1".to_owned()
         };
         shapes.push(format!("{name}:{}", text::join((0..by_gear[0].dims().len()).map(&mut size), ",")));
@@ -74,8 +74,11 @@ fn shape_flags(analysis: &Analysis<'_>) -> Vec<String> {
     let gears = (0..analysis.plans.len()).map(|gear| text::join(open.iter().map(|(_, sizes)| sizes[gear]), ","));
     match &open[..] {
         [] => {}
-        [(_, batches), ..] if open.iter().all(|(axis, sizes)| *axis == 0 && sizes == batches) => {
+        [(_, batches), ..] if open.iter().all(|((_, axis, _), sizes)| *axis == 0 && sizes == batches) => {
             flags.push(format!("--dynamic_batch_size={}", text::join(batches, ",")));
+        }
+        [((image, 2, 4), _), ((same, 3, 4), _)] if image == same => {
+            flags.push(format!("--dynamic_image_size={}", text::join(gears, ";")));
         }
         _ => flags.extend([format!("--dynamic_dims={}", text::join(gears, ";")), "--input_format=ND".to_owned()]),
     }
@@ -86,29 +89,25 @@ fn shape_flags(analysis: &Analysis<'_>) -> Vec<String> {
 /// is listed by its name.
 fn dtype_lists(analysis: &Analysis<'_>, written: &proto::Model) -> (String, String) {
     let (model, precision, graph) = (analysis.model, &analysis.options.precision, &analysis.plans[0].lowered.graph);
-    let remaining: std::collections::HashSet<&str> =
-        written.graph.iter().flat_map(|graph| &graph.node).map(|node| &*node.name).collect();
+    let remaining = written.graph.iter().flat_map(|graph| &graph.node).filter(|node| node.is_standard());
+    let writers: HashMap<&str, &proto::Node> =
+        remaining.flat_map(|node| node.writes().map(move |name| (name, node))).collect();
+    let typed = graph.values.iter().filter(|value| !value.is_derived && value.of_type.is_ok());
+    let dtypes: HashMap<&str, DType> = typed.map(|value| (&*value.name, value.dtype())).collect();
     let (mut kept, mut customised) = (String::new(), String::new());
-    for node in graph.nodes.iter().filter(|node| node.is_work()) {
-        let name = &model.graph().node[node.sources[0]].name;
-        let is_listable = !name.is_empty() && !name.contains(char::is_control) && remaining.contains(&**name);
-        match precision.chosen_for(model, node).filter(|_| is_listable) {
-            Some(Some(dtype)) => customised += &format!("{name}::{}\n", dtypes(model, graph, node, dtype)),
-            Some(None) if precision.usual.is_some() => kept += &format!("{name}\n"),
-            _ => {}
-        }
+    for node in graph.nodes.iter().filter(|node| node.is_work() && precision.of(model, node) != precision.usual) {
+        let is_itself = |own: &&&proto::Node| own.input == model.graph().node[node.sources[0]].input;
+        let own = writers.get(&*graph[node.outputs[0]].name).filter(is_itself);
+        let Some(own) = own.filter(|own| !own.name.contains(char::is_control)) else { continue };
+        let Some(float) = precision.of(model, node) else {
+            kept += &format!("{}\n", own.name);
+            continue;
+        };
+        let [inputs, outputs] = [&own.input, &own.output].map(|names| {
+            let each = names.iter().filter_map(|name| dtypes.get(&**name));
+            text::join(each.map(|&dtype| if dtype.is_float() { float } else { dtype }), ",")
+        });
+        customised += &format!("{}::InputDtype:{inputs},OutputDtype:{outputs}\n", own.name);
     }
     (kept, customised)
-}
-
-/// An input that has become a literal is listed too, since ATC still has it.
-fn dtypes(model: &Model, graph: &Graph, node: &Node, float: DType) -> String {
-    let of = |&id: &ValueId| if graph[id].is_float() { float } else { graph[id].dtype() };
-    let by_name = |name: &str| graph.ids().find(|&id| graph[id].name == name);
-    let inputs = model.graph().node[node.sources[0]].reads().into_iter().filter_map(by_name);
-    format!(
-        "InputDtype:{},OutputDtype:{}",
-        text::join(inputs.map(|id| of(&id)), ","),
-        text::join(node.outputs.iter().map(of), ",")
-    )
 }

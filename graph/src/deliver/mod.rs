@@ -5,5 +5,5 @@ mod model;
 mod report;
 
 pub use self::atc::scripts;
-pub use self::model::{Custom, rewritten};
+pub use self::model::{Custom, check_writable, omissions, rewritten};
 pub use self::report::report;

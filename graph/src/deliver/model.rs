@@ -6,17 +6,19 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
 
-use cannbot_base::{DType, Error, Result};
+use cannbot_base::rules::gates::GROUP_NOT_BUILT;
+use cannbot_base::{DType, Error, Finding, Result};
 use cannbot_onnx::proto::{self, Attribute, Dimension, Node, OperatorSet, ValueInfo};
 
 use crate::analysis::Analysis;
 use crate::ir::{Value, ValueId};
-use crate::plan::Group;
+use crate::plan::{Group, Plan};
 
 /// From this version on, an initializer need not be an input too.
 const LEAST_IR_VERSION: i64 = 4;
-/// A larger constant that nodes compute is left to them: a file of zeros helps nobody.
-const MAX_FOLDED_BYTES: usize = 1 << 20;
+const OPSET_WITH_BFLOAT16: i64 = 13;
+/// Arithmetic on shapes is folded. Weights keep the nodes that compute them, which may say how they are quantised.
+const MAX_FOLDED_ELEMENTS: u64 = 64;
 
 /// The node that an operator's plugin maps.
 #[derive(Debug, Clone)]
@@ -39,6 +41,26 @@ impl Custom {
     }
 }
 
+/// Refuses, before anything is built, what would give no valid model.
+pub fn check_writable(analysis: &Analysis<'_>) -> Result<()> {
+    match analysis.model.opset {
+        opset @ ..OPSET_WITH_BFLOAT16 if analysis.options.precision.uses(DType::BFloat16) => {
+            Err(Error::input(format!("the model has opset {opset}, which has no bfloat16"))
+                .with_help(format!("export it with opset {OPSET_WITH_BFLOAT16} or later, or pass --no-build")))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Where the written model is not what was analysed: only a custom node computes in INT8.
+pub fn omissions(analysis: &Analysis<'_>, built: &[usize]) -> Option<Finding> {
+    let Plan { graph, groups, .. } = &analysis.plans[0];
+    let left = groups.iter().filter(|group| !group.is_replaced_by(built)).flat_map(|group| group.nodes_in(graph));
+    let count = left.filter(|node| node.is_quantised).count();
+    let message = format!("{count} layer(s) are in INT8 in the report, and stay floats in the written model");
+    (count > 0).then(|| Finding::new(&GROUP_NOT_BUILT, message, "build them with --all, or exempt them with --keep"))
+}
+
 struct Rewriter<'a> {
     analysis: &'a Analysis<'a>,
     /// At each gear, the tensors by name.
@@ -51,8 +73,11 @@ struct Rewriter<'a> {
 
 pub fn rewritten(analysis: &Analysis<'_>, customs: &[Custom]) -> proto::Model {
     let (file, plan) = (analysis.model.graph(), &analysis.plans[0]);
-    let values =
-        analysis.plans.iter().map(|plan| plan.graph.values.iter().map(|own| (&*own.name, own)).collect()).collect();
+    let values = analysis
+        .plans
+        .iter()
+        .map(|plan| plan.graph.values.iter().filter(|own| !own.is_derived).map(|own| (&*own.name, own)).collect())
+        .collect();
     let named = file.input.iter().map(|own| &own.name).chain(file.initializer.iter().map(|own| &own.name));
     let taken =
         named.chain(file.node.iter().flat_map(|node| node.output.iter().chain([&node.name]))).cloned().collect();
@@ -89,14 +114,20 @@ impl Rewriter<'_> {
         names.find(|name| self.taken.insert(name.clone())).unwrap_or_default()
     }
 
+    /// A node with no name gets one, by which ATC's config files can refer to it.
     fn add_unless_folded(&mut self, node: &Node) {
         let Analysis { fixed, plans, .. } = self.analysis;
-        let elements = |name| {
-            plans[0].graph[*fixed.get(name)?].constant.as_ref().filter(|own| own.bytes().len() <= MAX_FOLDED_BYTES)
+        let elements = |name: &str| {
+            let constant = plans[0].graph[*fixed.get(&(name.to_owned(), false))?].constant.as_ref()?;
+            let is_about_shapes = matches!(constant.dtype(), DType::Int32 | DType::Int64);
+            (is_about_shapes && constant.shape().elements() <= MAX_FOLDED_ELEMENTS).then(|| constant.to_proto(name))
         };
-        let folded: Option<Vec<_>> = node.writes().map(|name| Some(elements(name)?.to_proto(name))).collect();
-        match folded.filter(|_| plans[0].lowered.pinned.is_empty()) {
+        match node.writes().map(elements).collect::<Option<Vec<_>>>().filter(|_| plans[0].lowered.pinned.is_empty()) {
             Some(tensors) => self.graph.initializer.extend(tensors),
+            None if node.name.is_empty() => {
+                let name = self.fresh(format!("{}/{}", node.label(), node.op_type));
+                self.graph.node.push(Node { name, ..node.clone() });
+            }
             None => self.graph.node.push(node.clone()),
         }
     }
@@ -126,7 +157,7 @@ impl Rewriter<'_> {
         }
         let name =
             self.fresh(if dtype == value.dtype() { value.name.clone() } else { format!("{}/{dtype}", value.name) });
-        match value.constant.as_ref().filter(|_| self.analysis.fixed.contains_key(&value.name)) {
+        match value.constant.as_ref().filter(|_| self.analysis.fixed.contains_key(&value.key())) {
             Some(constant) => self.graph.initializer.push(constant.cast(dtype).to_proto(&name)),
             None => self.add_cast(value.name.clone(), name.clone(), dtype),
         }

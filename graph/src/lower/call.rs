@@ -5,7 +5,7 @@ use cannbot_onnx::proto::{self, Attribute};
 use cannbot_onnx::{Constant, checked_dims};
 use cannbot_spec::ir::resolve::broadcast;
 
-use super::Lowering;
+use super::{FREE_ELEMENTS, Lowering, ROOM};
 use crate::formula;
 use crate::ir::{Kind, Operand, Untyped, Value, ValueId};
 
@@ -47,6 +47,8 @@ pub(super) enum Meaning {
     Constant(Constant),
     /// Of the only operand.
     View(Shape),
+    /// All the operands, along an axis.
+    Joined(usize),
     /// The last dtype holds for any further outputs.
     Computed {
         kind: Kind,
@@ -129,6 +131,11 @@ impl<'c, 'a> Call<'c, 'a> {
     /// Whether the model has no open dimension.
     pub(super) fn is_static(&self) -> bool {
         self.lowering.gear.sizes.is_empty()
+    }
+
+    /// Notes that the formula holds only for some sizes, though its text may not show them.
+    pub(super) fn depend_on_sizes(&mut self) {
+        self.lowering.lowered.depends_on_sizes = true;
     }
 
     pub(super) fn input_count(&self) -> usize {
@@ -271,11 +278,10 @@ impl<'c, 'a> Call<'c, 'a> {
     /// The shape of a constant that the rule is about to make.
     pub(super) fn room_for(&mut self, dims: &[i64], dtype: DType) -> Ruled<Shape> {
         let shape = shape(dims)?;
-        match self.lowering.room.checked_sub(shape.bytes(dtype)) {
+        match self.lowering.room.checked_sub(if shape.elements() > FREE_ELEMENTS { shape.bytes(dtype) } else { 0 }) {
             Some(left) => self.lowering.room = left,
-            None => {
-                return invalid(format!("with {dtype}{shape}, the constants to work out are over the limit of 1 GiB"));
-            }
+            None if shape.bytes(dtype) > ROOM => return invalid(format!("{dtype}{shape} is over the limit of 1 GiB")),
+            None => return unsupported("the constants that nodes make are over the limit of 1 GiB together"),
         }
         Ok(shape)
     }

@@ -12,17 +12,20 @@ use cannbot_onnx::{Constant, proto};
 use self::call::{Call, Meaning, Refusal, Ruled};
 pub use self::rules::operator_types;
 use crate::definition::{Bound, Fragment, Specs};
-use crate::formula::Formula;
+use crate::formula::{self, Formula};
 use crate::gear::Gear;
 use crate::ir::{Graph, Kind, Node, Operand, Type, Unsupported, Untyped, ValueId};
 use crate::model::{Model, Tensors, dtype_of};
 use crate::reference;
 
-/// What all the constants that are worked out may take together.
-const FOLDING_ROOM: u64 = 1 << 30;
-/// A node with more elements on its way is left to run time. So is a product or a window with many fewer.
-const MAX_FOLDED_ELEMENTS: u64 = 1 << 25;
-const MAX_FOLDED_FACTOR_ELEMENTS: u64 = 1 << 16;
+/// What the constants that rules make may take together. Folding may take as much again.
+const ROOM: u64 = 1 << 30;
+/// Arithmetic on shapes is not counted, since all that follows needs it.
+const FREE_ELEMENTS: u64 = 1024;
+/// A node that takes more steps is left to run time.
+const MAX_FOLDING_STEPS: u64 = 1 << 25;
+/// A spec may have no more inputs.
+const MAX_PARTS: usize = 16;
 
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Lowered {
@@ -34,6 +37,7 @@ pub(crate) struct Lowered {
     pub(crate) dead: usize,
     /// The inputs whose given elements decide a shape or an axis, so that the graph holds for no others.
     pub(crate) pinned: Vec<String>,
+    pub(crate) depends_on_sizes: bool,
 }
 
 struct Lowering<'a> {
@@ -45,6 +49,7 @@ struct Lowering<'a> {
     stated: HashMap<&'a str, &'a proto::ValueInfo>,
     ids: HashMap<&'a str, ValueId>,
     room: u64,
+    folding_room: u64,
     lowered: Lowered,
 }
 
@@ -58,7 +63,8 @@ pub(crate) fn lower(
     let file = model.graph();
     let stated = file.value_info.iter().chain(&file.output).map(|tensor| (&*tensor.name, tensor)).collect();
     let (needed, ids, lowered) = (file.needed_names(), HashMap::new(), Lowered::default());
-    let mut lowering = Lowering { model, gear, given, specs, needed, stated, ids, room: FOLDING_ROOM, lowered };
+    let mut lowering =
+        Lowering { model, gear, given, specs, needed, stated, ids, room: ROOM, folding_room: ROOM, lowered };
     lowering.add_given();
     for (place, node) in file.node.iter().enumerate() {
         cancel.check()?;
@@ -139,6 +145,7 @@ impl<'a> Lowering<'a> {
                 self.lowered.folded += 1;
                 return Ok(vec![graph.add_constant(&node.output[0], constant)]);
             }
+            Meaning::Joined(axis) => return self.join(place, node, operands, axis).map(|whole| vec![whole]),
             Meaning::View(shape) => {
                 let source = &graph[operands[0].value];
                 let formula = Formula::view(source.shape().dims(), shape.dims());
@@ -157,6 +164,24 @@ impl<'a> Lowering<'a> {
         self.settle(Node { kind, operands, outputs, formula, ..bare(place, node) })
     }
 
+    /// More parts than one kernel takes are joined in steps.
+    fn join(&mut self, place: usize, node: &proto::Node, mut parts: Vec<Operand>, axis: usize) -> Ruled<ValueId> {
+        loop {
+            let (is_last, graph) = (parts.len() <= MAX_PARTS, &mut self.lowered.graph);
+            let operands = Vec::from_iter(parts.drain(..parts.len().min(MAX_PARTS)));
+            let name = if is_last { node.output[0].clone() } else { format!("{}/{}", node.output[0], parts.len()) };
+            let value = graph.add(&name, Ok(Type { dtype: graph[operands[0].value].dtype(), shape: Shape::default() }));
+            graph[value].is_derived = !is_last;
+            let names = formula::list((0..operands.len()).map(|at| format!("${at}")));
+            let formula = Formula::of_one(&format!("concatenate({names}, {axis})"));
+            self.settle(Node { kind: Kind::Layout, operands, outputs: vec![value], formula, ..bare(place, node) })?;
+            if is_last {
+                return Ok(value);
+            }
+            parts.insert(0, Operand { value, role: "x" });
+        }
+    }
+
     /// Gives a node's outputs their shapes, and their elements if those of its operands are known.
     fn settle(&mut self, node: Node) -> Ruled<Vec<ValueId>> {
         let graph = &mut self.lowered.graph;
@@ -171,9 +196,11 @@ impl<'a> Lowering<'a> {
             for (&output, shape) in node.outputs.iter().zip(&bound.binding.outputs) {
                 graph[output].of_type = Ok(Type { dtype: graph[output].dtype(), shape: shape.clone() });
             }
-            if let Some(left) = is_constant.then(|| self.room.checked_sub(folding_bytes(&node, &bound)?)).flatten() {
+            if let Some(left) =
+                is_constant.then(|| self.folding_room.checked_sub(folding_bytes(&node, &bound)?)).flatten()
+            {
                 let operands = fragment.inputs.iter().filter_map(|&input| graph[input].constant.as_ref());
-                (self.room, elements) = (left, Some(reference::call(&bound, operands)?));
+                (self.folding_room, elements) = (left, Some(reference::call(&bound, operands)?));
             }
         }
         let outputs = node.outputs.clone();
@@ -229,8 +256,12 @@ fn unsupported(node: &proto::Node, reason: String) -> Unsupported {
 
 /// What folding a node counts for. `None` if it is too much work.
 fn folding_bytes(node: &Node, Bound { spec, binding }: &Bound) -> Option<u64> {
-    let shapes = spec.resolved(binding).shapes;
+    let most = |shapes: &[Shape]| shapes.iter().map(Shape::elements).max().unwrap_or(0);
     let is_heavy = node.is_product() || node.kind == Kind::Window;
-    let limit = if is_heavy { MAX_FOLDED_FACTOR_ELEMENTS } else { MAX_FOLDED_ELEMENTS };
-    shapes.iter().all(|shape| shape.elements() <= limit).then(|| spec.bytes(binding))
+    let terms = if is_heavy { most(&binding.inputs) } else { 1 };
+    match most(&spec.resolved(binding).shapes).saturating_mul(terms) {
+        ..=FREE_ELEMENTS => Some(0),
+        steps @ ..=MAX_FOLDING_STEPS => Some(spec.bytes(binding).max(steps)),
+        _ => None,
+    }
 }

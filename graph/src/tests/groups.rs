@@ -12,12 +12,12 @@ fn products_take_what_follows_them_and_switches_turn_that_off() {
             .join(", ")
             .replace("BatchNormalization", "BN")
     };
-    assert_eq!(groups(""), "Conv BN Relu, Conv BN Add Relu, MaxPool, Gemm Softmax");
+    assert_eq!(groups(""), "Conv BN Relu, Conv BN Add Relu MaxPool, Gemm Softmax");
     assert_eq!(
         groups("residual_add:off\nmatmul_activation:off"),
-        "Conv BN Relu, Conv BN, Add, Relu, MaxPool, Gemm, Softmax"
+        "Conv BN Relu, Conv BN, Add, Relu MaxPool, Gemm, Softmax"
     );
-    assert_eq!(groups("conv_activation:off"), "Conv BN, Relu, Conv BN, Add Relu, MaxPool, Gemm Softmax");
+    assert_eq!(groups("conv_activation:off"), "Conv BN, Relu, Conv BN, Add Relu MaxPool, Gemm Softmax");
     assert_eq!(groups("ALL:off"), "Conv, BN, Relu, Conv, BN, Add, Relu, MaxPool, Gemm, Softmax");
 }
 

@@ -77,7 +77,7 @@ fn tensors_that_are_live_together_never_share_bytes() {
             last: first + random.usize(..longest),
         };
         let mut buffers = Vec::from_iter((0..300).map(buffer));
-        memory::place(&mut buffers);
+        memory::place(&mut buffers, 128);
         for (at, a) in buffers.iter().enumerate() {
             let clashes =
                 |b: &Buffer| b.first <= a.last && a.offset.max(b.offset) < (a.offset + a.bytes).min(b.offset + b.bytes);

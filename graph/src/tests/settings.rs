@@ -5,7 +5,7 @@ use cannbot_device::msprof::Capture;
 
 use super::models::{analyse, load, options, residual_block};
 use crate::switches::Pattern;
-use crate::{Options, Precision, Selector, Switches};
+use crate::{Options, Precision, Switches};
 
 #[test]
 fn a_switch_file_serves_atc_too() {
@@ -35,13 +35,14 @@ fn a_switch_file_serves_atc_too() {
 #[test]
 fn a_name_holds_against_a_type_and_the_outputs_keep_their_dtype() {
     let (model, chip) = (load(&residual_block()).unwrap(), Chip::default());
-    let selector = |text| Selector::new(text, &model).unwrap();
-    let chosen = vec![(selector("Relu_2"), None), (selector("OpType::Relu"), Some(DType::BFloat16))];
-    let options = Options { precision: Precision { usual: Some(DType::Float16), chosen }, ..options(&chip) };
+    let mut precision = Precision::new(Some(DType::Float16));
+    precision.choose(&model, ["Relu_2", "OpType::MatMulV2"], None).unwrap();
+    precision.choose(&model, ["OpType::Relu", "MaxPool"], Some(DType::BFloat16)).unwrap();
+    assert_eq!(precision.choose(&model, ["Sofmax"], None).unwrap_err().help(), Some("did you mean `Softmax`?"));
+    let options = Options { precision, ..options(&chip) };
     let summary = analyse(&model, &[1], &options).unwrap().summary(&[], None);
     let dtypes = Vec::from_iter(summary.groups.iter().filter_map(|group| group.dtype));
-    assert_eq!(dtypes, [DType::Float32, DType::BFloat16, DType::Float16, DType::Float32]);
-    assert_eq!(Selector::new("Sofmax", &model).unwrap_err().help(), Some("did you mean `Softmax`?"));
+    assert_eq!(dtypes, [DType::Float32, DType::BFloat16, DType::Float32]);
 }
 
 #[test]
@@ -50,6 +51,7 @@ fn a_profile_ranks_the_groups_by_name_or_by_shape() {
         ("Conv_0BatchNormalization_1Relu_2", "Conv2D", 900, "1,4,6,6"),
         ("Conv_3", "Conv2D", 10, "1,8,6,6"),
         ("Add_5Relu_6", "Add", 4, "1,4,6,6"),
+        ("MaxPool_7", "MaxPoolV3", 2, "1,4,6,6"),
         ("aclnnMatmul", "MatMulV2", 300, "1,4;3,4"),
         ("aclnnSoftmax", "SoftmaxV2", 100, "1,3"),
     ];
@@ -63,10 +65,10 @@ fn a_profile_ranks_the_groups_by_name_or_by_shape() {
     let summary = analyse(&model, &[1], &options).unwrap().summary(&[], None);
     assert_eq!(
         Vec::from_iter(summary.groups.iter().map(|group| group.measured_us)),
-        [Some(900.0), Some(14.0), None, Some(400.0)]
+        [Some(900.0), Some(16.0), Some(400.0)]
     );
     // The vendor runs the first as one launch already.
     let ranked =
         Vec::from_iter(summary.operators.iter().map(|own| (own.name.rsplit_once('_').unwrap().0, own.saved_us > 0.0)));
-    assert_eq!(ranked, [("gemm_softmax", true), ("conv_add_relu", true), ("conv_relu", false), ("maxpool", false)]);
+    assert_eq!(ranked, [("gemm_softmax", true), ("conv_add_relu", true), ("conv_relu", false)]);
 }

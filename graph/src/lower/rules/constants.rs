@@ -57,6 +57,7 @@ fn eye(call: &mut Call<'_, '_>) -> Ruled<Meaning> {
 fn range(call: &mut Call<'_, '_>) -> Ruled<Meaning> {
     let (dtype, start, limit, step) =
         (call.dtype(0)?, call.known_number(0)?, call.known_number(1)?, call.known_number(2)?);
+    call.only("stash_type", 1)?;
     if step == 0.0 {
         return invalid("its step is 0");
     } else if start.abs().max(limit.abs()) > 2f64.powi(f64::MANTISSA_DIGITS as i32) && dtype == DType::Int64 {

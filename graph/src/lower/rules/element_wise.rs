@@ -92,10 +92,8 @@ fn arithmetic(call: &mut Call<'_, '_>) -> Ruled<Meaning> {
     // In one order, so that sums which differ only in that share an operator.
     let is_swapped = matches!(call.op_type(), "Add" | "Mul") && call.is_later(1, 0)?;
     let (dtype, a, b) = (call.dtype(0)?, call.operand(is_swapped.into())?, call.operand((!is_swapped).into())?);
-    // The size of the least int8 is no int8.
-    let size = |own: &str| {
-        if dtype.bytes() < 4 && !dtype.is_float() { format!("abs(cast({own}, int32))") } else { format!("abs({own})") }
-    };
+    // ONNX truncates where the language floors.
+    let is_floored = format!("({a} % {b} != 0) & (({a} < 0) ^ ({b} < 0))");
     let lines = match call.op_type() {
         "Add" => format!("{a} + {b}"),
         "Sub" => format!("{a} - {b}"),
@@ -103,10 +101,10 @@ fn arithmetic(call: &mut Call<'_, '_>) -> Ruled<Meaning> {
         "PRelu" => format!("where({a} < 0, {b} * {a}, {a})"),
         "Div" if dtype.is_float() => format!("{a} / {b}"),
         "Div" if dtype == DType::UInt8 => format!("{a} // {b}"),
-        // ONNX truncates, where the language floors.
-        "Div" => format!("$whole = {} // {}\nwhere(({a} < 0) ^ ({b} < 0), -$whole, $whole)", size(&a), size(&b)),
-        _ if call.flag("fmod", false)? => format!("$rest = {} % {}\nwhere({a} < 0, -$rest, $rest)", size(&a), size(&b)),
-        _ => format!("{a} % {b}"),
+        "Div" => format!("where({is_floored}, {a} // {b} + 1, {a} // {b})"),
+        _ if !call.flag("fmod", false)? || dtype == DType::UInt8 => format!("{a} % {b}"),
+        _ if dtype.is_float() => format!("$rest = abs({a}) % abs({b})\nwhere({a} < 0, -$rest, $rest)"),
+        _ => format!("where({is_floored}, {a} % {b} - {b}, {a} % {b})"),
     };
     Meaning::of(ElementWise, lines, dtype)
 }
@@ -178,6 +176,8 @@ fn choice(call: &mut Call<'_, '_>) -> Ruled<Meaning> {
     let (dtype, mask, then, otherwise) = (call.dtype(1)?, call.tensor(0, "mask")?, call.operand(1)?, call.operand(2)?);
     let lines = match dtype {
         DType::Bool => format!("{mask} & {then} | ~{mask} & {otherwise}"),
+        // Two literals have no dtype to wrap in.
+        _ if !dtype.is_float() => format!("cast(where({mask}, {then}, {otherwise}), {dtype})"),
         _ => format!("where({mask}, {then}, {otherwise})"),
     };
     Meaning::of(ElementWise, lines, dtype)
@@ -188,12 +188,22 @@ fn clip(call: &mut Call<'_, '_>) -> Ruled<Meaning> {
         return call.unchanged();
     }
     let x = call.tensor(0, "x")?;
-    let mut bound = |name: &str, input: usize| match call.optional_number(name)? {
-        Some(value) => Ok(formula::real(value)),
-        None if call.has(input) => call.operand(input),
-        None => Ok("None".to_owned()),
+    let (is_old, dtype) = (call.opset() < 11, call.dtype(0)?);
+    let mut bound = |name: &str, input: usize, sign: f64| {
+        // The chip holds an int64 in 32 bits, so such a bound is never met.
+        let is_far = dtype == DType::Int64
+            && call.constant(input).and_then(Constant::only).is_some_and(|own| sign * own > i32::MAX.into());
+        call.ignore(input);
+        match call.optional_number(name)?.or(is_old.then_some(sign * f64::from(f32::MAX))) {
+            Some(value) => Ok(formula::real(value)),
+            None if call.has(input) && !is_far => call.operand(input),
+            None => Ok("None".to_owned()),
+        }
     };
-    let lines = format!("clip({x}, {}, {})", bound("min", 1)?, bound("max", 2)?);
+    let lines = match (bound("min", 1, -1.0)?, bound("max", 2, 1.0)?) {
+        (least, most) if least == "None" && most == "None" => x,
+        (least, most) => format!("clip({x}, {least}, {most})"),
+    };
     Meaning::of(ElementWise, lines, call.dtype(0)?)
 }
 

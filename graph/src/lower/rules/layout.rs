@@ -1,8 +1,8 @@
 //! Operators that give elements new places.
 
-use cannbot_base::text;
+use cannbot_base::{DType, text};
 use cannbot_onnx::checked_dims;
-use cannbot_spec::ir::resolve::{Sliced, broadcast};
+use cannbot_spec::ir::resolve::broadcast;
 
 use super::Table;
 use crate::formula::{self, list};
@@ -27,6 +27,9 @@ pub(super) const RULES: Table = &[
     ("DepthToSpace SpaceToDepth", blocks),
 ];
 
+/// No axis is this long.
+const ENDLESS: i64 = (1 << 30) - 1;
+
 /// `$0[:, :, part]`.
 pub(super) fn part_of(tensor: &str, axis: usize, part: &str) -> String {
     format!("{tensor}[{}{part}]", ":, ".repeat(axis))
@@ -41,7 +44,14 @@ fn dropout(call: &mut Call<'_, '_>) -> Ruled<Meaning> {
     call.optional_integer("seed")?;
     call.optional_number("ratio")?;
     call.ignore(1);
-    if call.has(2) && call.known_number(2)? != 0.0 { unsupported("it is in training mode") } else { call.unchanged() }
+    if call.has(2) && call.known_number(2)? != 0.0 {
+        return unsupported("it is in training mode");
+    } else if !call.wants(1) || call.opset() < 12 {
+        return call.unchanged();
+    }
+    call.tensor(0, "x")?;
+    let (lines, dtypes) = ("$y = $0\n$y1 = isnan($0) | ($0 == $0)".to_owned(), vec![call.dtype(0)?, DType::Bool]);
+    Ok(Meaning::Computed { kind: Kind::ElementWise, lines, dtypes })
 }
 
 fn reshape(call: &mut Call<'_, '_>) -> Ruled<Meaning> {
@@ -102,8 +112,8 @@ fn concatenate(call: &mut Call<'_, '_>) -> Ruled<Meaning> {
     if call.input_count() == 1 {
         return call.unchanged();
     }
-    let parts: Vec<String> = (0..call.input_count()).map(|input| call.tensor(input, "x")).collect::<Ruled<_>>()?;
-    Meaning::of(Kind::Layout, format!("concatenate({}, {axis})", list(parts)), call.dtype(0)?)
+    (0..call.input_count()).try_for_each(|input| call.tensor(input, "x").map(drop))?;
+    Ok(Meaning::Joined(axis))
 }
 
 fn split(call: &mut Call<'_, '_>) -> Ruled<Meaning> {
@@ -126,7 +136,7 @@ fn split(call: &mut Call<'_, '_>) -> Ruled<Meaning> {
     call.on_first(Kind::Layout, text::join(lines, "\n"))
 }
 
-/// An end beyond the axis is left out, so that the text suits every gear.
+/// An end that any axis would reach is left out, and so is one that was read off the shape. The text then suits every gear.
 fn slice(call: &mut Call<'_, '_>) -> Ruled<Meaning> {
     let dims = call.dims(0)?;
     let (starts, ends) = (required(call.list("starts", 1)?, "starts")?, required(call.list("ends", 2)?, "ends")?);
@@ -137,12 +147,20 @@ fn slice(call: &mut Call<'_, '_>) -> Ruled<Meaning> {
     }
     let mut parts = vec![":".to_owned(); sliced.iter().max().map_or(0, |last| last + 1)];
     for (at, &axis) in sliced.iter().enumerate() {
-        let (length, beyond) = (dims[axis], dims[axis].cast_signed() + 1);
-        let [start, end, step] = [starts[at], ends[at], steps[at]].map(|own| own.clamp(-beyond, beyond));
-        let taken = Sliced::new(length, Some(start), Some(end), step);
-        let bound = |own: i64, without: Sliced| if without == taken { String::new() } else { own.to_string() };
-        let start = bound(start, Sliced::new(length, None, Some(end), step));
-        let end = bound(end, Sliced::new(length, start.parse().ok(), None, step));
+        let (length, step) = (dims[axis].cast_signed(), steps[at].clamp(-ENDLESS, ENDLESS));
+        // Going backwards, ONNX starts at the first element where Python would take none.
+        let start = match starts[at] {
+            0 if step > 0 => String::new(),
+            start if step < 0 && start < -length => "0".to_owned(),
+            start => start.clamp(-ENDLESS, ENDLESS).to_string(),
+        };
+        let end = match ends[at] {
+            ENDLESS.. if step < 0 => {
+                return unsupported("runtimes differ on a backward slice that ends at the largest integer");
+            }
+            end if (step > 0 && (end >= ENDLESS || end == length)) || (step < 0 && end <= -ENDLESS) => String::new(),
+            end => end.max(-ENDLESS).to_string(),
+        };
         parts[axis] = if step == 1 { format!("{start}:{end}") } else { format!("{start}:{end}:{step}") };
     }
     match parts.iter().all(|part| part == ":") {

@@ -50,7 +50,7 @@ fn integer_matmul(call: &mut Call<'_, '_>) -> Ruled<Meaning> {
     factors(call)?;
     let mut shifted = |factor: usize| match call.has(factor + 2) {
         true => {
-            let by_row = usize::from(factor == 0 && call.dims(2)?.len() == 1);
+            let by_row = usize::from(factor == 0 && call.rank(2)? == 1 && call.rank(0)? > 1);
             Ok(format!("(cast(${factor}, int32) - {})", along(&call.tensor(factor + 2, "zero_point")?, by_row)))
         }
         false => Ruled::Ok(format!("${factor}")),

@@ -17,7 +17,7 @@ fn operands(call: &mut Call<'_, '_>) -> Ruled<(String, String, Option<String>)> 
     let mut parameter = |input: usize, role: &'static str| match call.dims(input)?[..] {
         [] => call.exact_operand(input),
         [1] if rank > 0 => call.exact_operand(input),
-        [_] => Ok(along(&call.tensor(input, role)?, rank - 1 - axis(along_axis, rank)?)),
+        [_] => axis(along_axis, rank).and_then(|axis| Ok(along(&call.tensor(input, role)?, rank - 1 - axis))),
         _ => unsupported("a scale for each block is not supported"),
     };
     let scale = parameter(1, "scale")?;

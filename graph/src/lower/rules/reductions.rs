@@ -1,6 +1,6 @@
 //! Reductions, softmax and scans.
 
-use cannbot_base::DType;
+use cannbot_base::{DType, Tensor};
 
 use super::Table;
 use super::layout::{part_of, widths};
@@ -48,6 +48,18 @@ fn reduce(call: &mut Call<'_, '_>) -> Ruled<Meaning> {
         "LogSum" => ("sum", "$0", "log"),
         _ => ("logsumexp", "$0", ""),
     };
+    if let Some(dims) = Some(call.dims(0)?).filter(|dims| reduced.iter().any(|&axis| dims[axis] == 0))
+        && let Some(neutral) = [("amax", f64::NEG_INFINITY), ("logsumexp", f64::NEG_INFINITY), ("amin", f64::INFINITY)]
+            .into_iter()
+            .find(|(own, _)| *own == function)
+    {
+        let size = |axis: usize| {
+            if reduced.contains(&axis) { (!keeping.is_empty()).then_some(1) } else { Some(dims[axis].cast_signed()) }
+        };
+        let shape = call.room_for(&Vec::from_iter((0..rank).filter_map(size)), dtype)?;
+        call.ignore(0);
+        return Ok(Meaning::Constant(Tensor::from_fn(dtype, shape, |_| neutral.1).into()));
+    }
     let total = match reduced.is_empty() {
         true if (term, then) == ("$0", "") => return call.unchanged(),
         true => term.to_owned(),

@@ -56,6 +56,9 @@ impl Sliding {
         let auto_pad = call.word("auto_pad", &["NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"])?;
         let pads =
             per_axis(call, "pads", 2 * axes, 0)?.filter(|_| auto_pad == "NOTSET").unwrap_or_else(|| vec![0; 2 * axes]);
+        if auto_pad.starts_with("SAME") && strides.iter().any(|&stride| stride > 1) {
+            call.depend_on_sizes();
+        }
         let slide = |at: usize| Slide {
             length: dims[at + 2].cast_signed(),
             size: sizes[at],

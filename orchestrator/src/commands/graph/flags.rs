@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use cannbot_base::{DType, Error, Result, text};
-use cannbot_graph::{Choice, Model, Precision, Selector, Sizing, Tensors};
+use cannbot_graph::{Choice, Model, Precision, Sizing, Tensors};
 
 use crate::commands::run::Making;
 use crate::operator::OnConflict;
@@ -39,7 +39,7 @@ pub(crate) struct Args {
     #[arg(long, short, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     pub(super) jobs: Option<u16>,
 
-    /// Build every operator anew, and use a folder that holds something else
+    /// Build every operator anew, and write into a folder that holds other files
     #[arg(long)]
     pub(super) force: bool,
 
@@ -193,17 +193,15 @@ impl Args {
             false => Err(Error::input(format!("{dtype} is no float"))
                 .with_help("--int8 DIR quantises, from calibration tensors")),
         };
-        let listed = self.keep_dtype.as_deref().map(|path| Selector::read_list(path, model)).transpose()?;
-        let mut chosen = Vec::from_iter(listed.into_iter().flatten().map(|selector| (selector, None)));
-        for text in &self.keep {
-            chosen.push((Selector::new(text, model)?, None));
-        }
+        let mut precision = Precision::new(self.dtype.map(float).transpose()?);
+        self.keep_dtype.iter().try_for_each(|path| precision.keep_listed(model, path))?;
+        precision.choose(model, self.keep.iter().map(String::as_str), None)?;
         for text in &self.dtypes {
             let unreadable =
                 || Error::input(format!("`{text}` has no dtype")).with_help("write --dtype-of Softmax=float32");
             let (nodes, dtype) = text.rsplit_once('=').ok_or_else(unreadable)?;
-            chosen.push((Selector::new(nodes, model)?, Some(float(dtype.parse()?)?)));
+            precision.choose(model, [nodes], Some(float(dtype.parse()?)?))?;
         }
-        Ok(Precision { usual: self.dtype.map(float).transpose()?, chosen })
+        Ok(precision)
     }
 }

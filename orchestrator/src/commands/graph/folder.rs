@@ -44,6 +44,11 @@ impl<'a> Folder<'a> {
         Ok(Self { dir, on_conflict, _lock: operator::lock(dir)? })
     }
 
+    /// Whether an earlier run has written a model and its scripts.
+    pub(super) fn is_built(&self) -> bool {
+        self.dir.join(SCRIPTS_RECORD).exists()
+    }
+
     /// From the model's folder.
     pub(super) fn operator(name: &str) -> String {
         format!("{OPERATORS}/{name}")

@@ -43,7 +43,7 @@ pub(super) fn analysis(summary: &Summary, chosen: &[usize]) -> String {
         lines.push(format!("{sizes}: {}", totals(gear)));
     }
     lines.push(match chosen.is_empty() {
-        true => "No group of nodes is worth an operator of its own.".to_owned(),
+        true => "No group of nodes is chosen for an operator of its own.".to_owned(),
         false => format!("{:<36} {:>6} {:>10}  {:<8}  nodes", "operator", "groups", "saves µs", "by"),
     });
     for own in chosen.iter().take(MAX_OPERATORS).map(|&at| &summary.operators[at]) {

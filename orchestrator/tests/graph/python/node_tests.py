@@ -23,9 +23,13 @@ from onnx.backend.test.loader import load_model_tests
 TRAVELLING = {getattr(TensorProto, name) for name in "FLOAT FLOAT16 BFLOAT16 INT8 UINT8 INT16 INT32 INT64 BOOL".split()}
 
 
+# ONNX tests these only in float64, which the chip lacks, so their tests are run in float32.
+NARROWED = {"Einsum", "ReduceLogSumExp"}
+
+
 def as_array(tensor):
     array = numpy_helper.to_array(tensor) if isinstance(tensor, TensorProto) else np.asarray(tensor)
-    return array.astype(np.float32) if array.dtype.name == "bfloat16" else array
+    return array.astype(np.float32) if array.dtype.name in ("bfloat16", "float64") else array
 
 
 def data_of(case, model):
@@ -39,9 +43,12 @@ def data_of(case, model):
 def run(cannbot, case, folder):
     """Gives `pass`, `refused` or `WRONG`, with the operator types or the reason."""
     model = case.model or onnx.load(Path(case.model_dir, "model.onnx"))
-    onnx.save(model, folder / "model.onnx")
     graph, flags, expected = model.graph, [], []
     types = sorted({node.op_type for node in graph.node})
+    for tensor in [*graph.input, *graph.output]:
+        if NARROWED.issuperset(types) and tensor.type.tensor_type.elem_type == TensorProto.DOUBLE:
+            tensor.type.tensor_type.elem_type = TensorProto.FLOAT
+    onnx.save(model, folder / "model.onnx")
     can_travel = all(own.type.tensor_type.elem_type in TRAVELLING for own in [*graph.input, *graph.output])
     if can_travel:
         inputs, expected = data_of(case, model)
