@@ -29,11 +29,12 @@ type Part = fn(&Path);
 
 fn main() {
     let folder = tempfile::tempdir().unwrap();
-    let parts: [(&str, Part); 7] = [
+    let parts: [(&str, Part); 8] = [
         ("abs", whole_run),
         ("exec", exec),
         ("matmul", matmul),
         ("timing", timing),
+        ("graph", graph),
         ("sources", |_| sources()),
         ("catalogue", catalogue_runs),
         ("batch", batch),
@@ -155,6 +156,30 @@ fn matmul(folder: &Path) {
         );
         judge("time over NumPy's product alone", time / yardstick, 20.0);
     }
+}
+
+fn graph(folder: &Path) {
+    const LOAD: &str = "import onnxruntime, timeit; print(timeit.timeit(lambda: onnxruntime.InferenceSession('resnet50.onnx'), number=1))";
+    let python = std::env::var("CANNBOT_ONNX_PYTHON").unwrap_or_else(|_| python());
+    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/graph/python/models.py");
+    for words in [&["resnet50", "resnet50.onnx"][..], &["deep", "short.onnx", "100"], &["deep", "long.onnx", "1000"]] {
+        seconds(command(folder, &python, &[&[script], words].concat()));
+    }
+    let analyse = |model| cannbot(folder, &["graph", model, "--no-build"]);
+    let load =
+        || String::from_utf8(command(folder, &python, &["-c", LOAD]).stdout(Stdio::piped()).output().unwrap().stdout);
+    let rounds: [[f64; 2]; ROUNDS] =
+        std::array::from_fn(|_| [load().unwrap().trim().parse().unwrap(), seconds(analyse("resnet50.onnx"))]);
+    let [yardstick, time] = [0, 1].map(|side| median(rounds.map(|round| round[side])));
+    println!("ResNet-50 with its batch norms analysed: {time:.3} s; onnxruntime loads it in {yardstick:.3} s");
+    judge("time over onnxruntime's", time / yardstick, 3.0);
+    let file_bytes = folder.join("resnet50.onnx").metadata().unwrap().len() as f64;
+    judge("peak memory over the file's size", peak_bytes(analyse("resnet50.onnx")) / file_bytes, 3.0);
+
+    let deep = |model| cannbot(folder, &["graph", model, "--no-build", "--gear", "batch=1,sequence=32"]);
+    let [short, long] = medians([&|| deep("short.onnx"), &|| deep("long.onnx")]);
+    println!("encoders of 100 and 1000 layers analysed: {short:.3} s and {long:.3} s");
+    judge("ten times the nodes", long / short, 15.0);
 }
 
 fn python() -> String {

@@ -135,7 +135,7 @@ fn a_small_model_is_one_operator_with_its_weights_beside_it() {
 #[test]
 fn onnxs_own_node_tests_pass_or_are_refused_by_name() {
     let Some(project) = Project::with_model("gate") else { return };
-    let every = std::env::var("CANNBOT_TEST_NODES").unwrap_or_else(|_| "40".to_owned());
+    let every = std::env::var("CANNBOT_TEST_NODES").unwrap_or_else(|_| "50".to_owned());
     let counts: Value = serde_json::from_str(&project.script("node_tests.py", &format!("CANNBOT {every}"))).unwrap();
     assert!(
         counts["wrong"] == 0 && counts["pass"].as_u64() > Some(10) && counts["refused"].as_u64() > Some(0),

@@ -1,7 +1,8 @@
 //! Runs what the skills and the tutorial show. Each page starts in an empty folder, and goes from top to bottom.
 //!
 //! - A block with `file=PATH` is written there. Code must be in such a block, and a command must follow it.
-//! - Each line of an `sh` block must exit with 0, or as its `# exit N` says. `sh npu` gets the stand-ins for a card.
+//! - Each line of an `sh` block must exit with 0, or as its `# exit N` says. `sh npu` gets the stand-ins for a card,
+//!   and `sh onnx` a `python3` that has that package.
 //! - Each line of a `text` block must be in what the `sh` block before it printed.
 
 use std::path::{Path, PathBuf};
@@ -34,15 +35,23 @@ fn run_page(page: &Path) -> Result<(), String> {
     let (mut printed, mut unused) = (String::new(), None);
     let has_torch =
         blocks(page).iter().all(|(info, _)| !["sh torch", "sh npu"].contains(&info.as_str())) || machine.add_torch();
-    for (info, body) in blocks(page).into_iter().filter(|_| has_torch) {
+    let python = PathBuf::from(std::env::var_os("CANNBOT_ONNX_PYTHON").unwrap_or_else(|| "python3".into()));
+    let has_onnx = blocks(page).iter().all(|(info, _)| info != "sh onnx")
+        || available("Python with onnx", std::process::Command::new(&python).args(["-c", "import onnx"]));
+    for (info, body) in blocks(page).into_iter().filter(|_| has_torch && has_onnx) {
         match (info.split_once(" file="), info.as_str()) {
             (Some((_, file)), _) => {
                 project.write(file, body);
                 unused = Some(file.to_owned());
             }
-            (_, "sh" | "sh torch" | "sh npu") => {
+            (_, "sh" | "sh torch" | "sh npu" | "sh onnx") => {
                 (printed, unused) = (String::new(), None);
                 for line in body.lines() {
+                    let line = &if info == "sh onnx" {
+                        line.replace("python3", &python.to_string_lossy())
+                    } else {
+                        line.to_owned()
+                    };
                     let mut command = project.command("bash");
                     command
                         .args(["-c", line])

@@ -1,7 +1,7 @@
 """onnxruntime as the judge of a run, and of the model that cannbot wrote. Each prints a cosine.
 
-    judge.py output MODEL OUTPUT.npy NAME=FILE...   a result against onnxruntime's
-    judge.py written MODEL FOLDER CANNBOT NAME=FILE...   the written model, with `cannbot exec` for its custom nodes
+judge.py output MODEL OUTPUT.npy NAME=FILE...   a result against onnxruntime's
+judge.py written MODEL FOLDER CANNBOT NAME=FILE...   the written model, with `cannbot exec` for its custom nodes
 """
 
 import subprocess
@@ -24,7 +24,9 @@ def custom(folder, cannbot):
         with tempfile.TemporaryDirectory() as scratch:
             for name, array in zip(node.input, arrays, strict=True):
                 np.save(f"{scratch}/{name}.npy", array)
-            flags = [f"--{side}={name}={scratch}/{name}.npy" for side in ("input", "output") for name in getattr(node, side)]
+            flags = [
+                f"--{side}={name}={scratch}/{name}.npy" for side in ("input", "output") for name in getattr(node, side)
+            ]
             subprocess.run([cannbot, "exec", folder, *flags], check=True, stdout=sys.stderr)
             return tuple(np.load(f"{scratch}/{name}.npy") for name in node.output)
 

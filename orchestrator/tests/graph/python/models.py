@@ -1,6 +1,6 @@
 """Models with seeded random weights, laid out as exporters write them.
 
-    models.py gate|cnn|encoder|resnet50|deep FILE [LAYERS]
+models.py gate|cnn|encoder|resnet50|deep FILE [LAYERS]
 """
 
 import sys
@@ -22,7 +22,9 @@ class Builder:
 
     def constant(self, value):
         array, name = np.asarray(value), f"constant.{len(self.constants)}"
-        self.constants.append(numpy_helper.from_array(array.astype(np.float32 if array.dtype.kind == "f" else np.int64), name))
+        self.constants.append(
+            numpy_helper.from_array(array.astype(np.float32 if array.dtype.kind == "f" else np.int64), name)
+        )
         return name
 
     def normal(self, *shape, scale=0.1, mean=0.0):

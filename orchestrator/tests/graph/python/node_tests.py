@@ -58,9 +58,13 @@ def run(cannbot, case, folder):
         for at, tensor in enumerate(graph.output):
             flags += ["--output", f"{tensor.name}=out{at}.npy"]
     command = [cannbot, "--json", "graph", "model.onnx", "--no-build", *flags]
-    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, env=os.environ | {"RAYON_NUM_THREADS": "1"})
+    done = subprocess.run(
+        command, cwd=folder, capture_output=True, text=True, env=os.environ | {"RAYON_NUM_THREADS": "1"}
+    )
     result = json.loads(done.stdout.splitlines()[-1])
-    said = result.get("message") or "; ".join(" ".join([own["message"], *own.get("notes", [])]) for own in result["findings"])
+    said = result.get("message") or "; ".join(
+        " ".join([own["message"], *own.get("notes", [])]) for own in result["findings"]
+    )
     if done.returncode == 2 or not can_travel:
         is_named = done.returncode in (0, 2) and any(op_type in said for op_type in types)
         return ("refused" if is_named else "WRONG"), said.split("\n  ", 1)[-1]
@@ -72,7 +76,9 @@ def run(cannbot, case, folder):
             return "WRONG", f"{found.dtype}{found.shape} for {wanted.dtype}{wanted.shape}"
         # As in ONNX's own runner.
         rtol = max(case.rtol, 2**-6) if tensor.type.tensor_type.elem_type == TensorProto.BFLOAT16 else case.rtol
-        is_near = np.isclose(found, wanted, rtol, case.atol, equal_nan=True) if wanted.dtype.kind == "f" else found == wanted
+        is_near = (
+            np.isclose(found, wanted, rtol, case.atol, equal_nan=True) if wanted.dtype.kind == "f" else found == wanted
+        )
         if not is_near.all():
             return "WRONG", f"{found[~is_near][:3]} for {wanted[~is_near][:3]}, in {(~is_near).sum()} of {found.size}"
     return "pass", types
