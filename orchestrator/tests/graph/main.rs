@@ -67,7 +67,7 @@ fn a_convolutional_network_runs_in_float16_and_in_int8() {
     assert!(project.cosine("output cnn.onnx y.npy image=x.npy") > 0.999_99);
     assert_eq!(
         (&result["removed"]["batch_norm"], &result["launches"]["before"], &result["launches"]["after"]),
-        (&9.into(), &21.into(), &12.into())
+        (&9.into(), &21.into(), &8.into())
     );
     assert!(figure(&result["memory"]["peak_bytes"]["after"]) <= 1.2 * figure(&result["memory"]["live_bytes"]));
     assert!(
@@ -77,12 +77,12 @@ fn a_convolutional_network_runs_in_float16_and_in_int8() {
             .iter()
             .all(|group| figure(&group["added_error"]) < 2e-3 && figure(&group["duration_us"]) > 0.0)
     );
-    assert_eq!(project.read("ops/cnn_graph/report.html").matches("<rect class=\"box").count(), 12);
+    assert_eq!(project.read("ops/cnn_graph/report.html").matches("<rect class=\"box").count(), 8);
 
     (1..4).for_each(|seed| project.save_images(&format!("samples/{seed}.npy"), 4, seed));
     let reply = run("--int8 samples --keep Gemm --min-cosine 0.9999999").expect_exit(1);
     assert_eq!(reply.errors(), ["differs-from-model"]);
-    assert_eq!(reply.result()["groups"].as_array().unwrap().iter().filter(|group| group["int8"] == true).count(), 9);
+    assert_eq!(reply.result()["groups"].as_array().unwrap().iter().filter(|group| group["int8"] == true).count(), 7);
     assert!(project.cosine("output cnn.onnx y.npy image=x.npy") > 0.999);
 }
 

@@ -13,6 +13,7 @@ const COORDINATES: [&str; 6] =
     ["half_pixel", "asymmetric", "align_corners", "pytorch_half_pixel", "half_pixel_symmetric", "tf_half_pixel_for_nn"];
 const ROUNDINGS: [&str; 4] = ["round_prefer_floor", "round_prefer_ceil", "floor", "ceil"];
 
+const MAX_LENGTH: u32 = 1 << 18;
 const LEAST_FILTERED_SCALE: f64 = 1.0 / 64.0;
 
 struct Method {
@@ -105,7 +106,9 @@ fn resize(call: &mut Call<'_, '_>) -> Ruled<Meaning> {
         if uses_length && stretch.exact.fract() != 0.0 {
             return unsupported(format!("runtimes differ on `{}` with a length that is not whole", method.coordinates));
         }
-        if method.antialiases && stretch.scale < LEAST_FILTERED_SCALE {
+        if stretch.exact > MAX_LENGTH.into() {
+            return unsupported(format!("it gives an axis of over {MAX_LENGTH}"));
+        } else if method.antialiases && stretch.scale < LEAST_FILTERED_SCALE {
             return unsupported(format!("with `antialias`, its scales must be at least {LEAST_FILTERED_SCALE}"));
         }
         // The old nearest mode rounds up when it shrinks.
