@@ -51,7 +51,7 @@ struct Writer<'a> {
     naming: Naming,
     names: Names,
     named: HashMap<ValueId, String>,
-    /// The dtype of each input, and of each transpose of one.
+    /// The dtype of each input, and of what only moves its elements.
     held_in: HashMap<ValueId, DType>,
     fragment: Fragment,
 }
@@ -110,7 +110,7 @@ impl Writer<'_> {
 
     fn add_node(&mut self, node: &Node) {
         if let Some(&dtype) =
-            self.held_in.get(&node.operands[0].value).filter(|_| matches!(node.kind, Kind::Transpose(_)))
+            self.held_in.get(&node.operands[0].value).filter(|_| matches!(node.kind, Kind::Transpose(_) | Kind::Layout))
         {
             self.held_in.insert(node.outputs[0], dtype);
         }

@@ -173,6 +173,7 @@ impl Growing {
             (Kind::Window, Use::Result) if has_no_product && self.reductions == 0 && !self.has_moves => Pattern::Layout,
             (Kind::Transpose(_) | Kind::Layout, Use::Result | Use::Moved) if has_no_product => Pattern::Layout,
             (Kind::Transpose(_), Use::Factor) if self.takes_views => Pattern::Layout,
+            (Kind::Layout, Use::Factor) if self.has_convolution && node.op_type == "Pad" => Pattern::Layout,
 
             (Kind::Reduction, Use::Factor) if node.op_type == "Softmax" && self.takes_views && self.products == 1 => {
                 return (!is_attention).then_some((Pattern::Attention, Use::Scores));

@@ -1,5 +1,7 @@
 //! Operators that read or write by index.
 
+use cannbot_base::text;
+
 use super::Table;
 use super::layout::part_of;
 use crate::formula::along;
@@ -10,6 +12,8 @@ pub(super) const RULES: Table = &[
     ("Gather", gather),
     ("GatherElements", gather_elements),
     ("Scatter ScatterElements", scatter),
+    ("GatherND", gather_rows),
+    ("ScatterND", scatter_rows),
     ("OneHot", one_hot),
 ];
 
@@ -42,11 +46,50 @@ fn scatter(call: &mut Call<'_, '_>) -> Ruled<Meaning> {
     let axis = call.axis(0)?;
     let operands =
         format!("{}, {axis}, {}, {}", call.tensor(0, "x")?, call.tensor(1, "index")?, call.tensor(2, "updates")?);
-    let lines = match call.word("reduction", &["none", "add", "mul", "max", "min"])? {
+    Meaning::of(Kind::Layout, scattering(call, &operands)?, call.dtype(0)?)
+}
+
+fn scattering(call: &mut Call<'_, '_>, operands: &str) -> Ruled<String> {
+    Ok(match call.word("reduction", &["none", "add", "mul", "max", "min"])? {
         "none" => format!("scatter({operands})"),
         "mul" => format!("scatter_reduce({operands}, \"prod\")"),
         reduction => format!("scatter_reduce({operands}, \"{reduction}\")"),
+    })
+}
+
+/// Lines that make `$rows` of the operand `$0`, and `$row` of the coordinates along the last axis of `$1`. The first
+/// axes of both are batches. Also gives how many axes of `$0` the rows stand for.
+fn as_rows(call: &mut Call<'_, '_>, batches: i64) -> Ruled<(String, usize)> {
+    let (dims, index_dims) = (call.dims(0)?, call.dims(1)?);
+    let batches =
+        usize::try_from(batches).ok().filter(|&own| own < index_dims.len() && dims.starts_with(&index_dims[..own]));
+    let covered = batches.map(|own| own..own + index_dims[index_dims.len() - 1] as usize);
+    let Some(covered) = covered.filter(|own| !own.is_empty() && own.end <= dims.len()) else {
+        return invalid(format!("indices of {index_dims:?} do not fit a tensor of {dims:?}"));
     };
+    call.tensor(0, "x")?;
+    call.tensor(1, "index")?;
+    let place = |axis: usize| match axis.checked_sub(covered.start) {
+        Some(at) => format!("where($1[..., {at}] < 0, $1[..., {at}] + $0.shape[{axis}], $1[..., {at}])"),
+        None => along(&format!("arange($0.shape[{axis}])"), index_dims.len() - 2 - axis),
+    };
+    let steps = (1..covered.end).map(|axis| format!("$row = $row * $0.shape[{axis}] + {}\n", place(axis)));
+    let rows = text::join((0..covered.end).map(|axis| format!("$0.shape[{axis}]")), " * ");
+    Ok((format!("$row = {}\n{}$rows = reshape($0, [{rows}, -1])", place(0), String::from_iter(steps)), covered.end))
+}
+
+fn gather_rows(call: &mut Call<'_, '_>) -> Ruled<Meaning> {
+    let batches = call.integer("batch_dims", 0)?;
+    let (rows, covered) = as_rows(call, batches)?;
+    let lines = format!("{rows}\nreshape(take($rows, ravel($row), 0), $1.shape[:-1] + $0.shape[{covered}:])");
+    Meaning::of(Kind::Layout, lines, call.dtype(0)?)
+}
+
+fn scatter_rows(call: &mut Call<'_, '_>) -> Ruled<Meaning> {
+    let ((rows, _), updates) = (as_rows(call, 0)?, call.tensor(2, "updates")?);
+    let scattered = scattering(call, "$rows, 0, broadcast_to(ravel($row)[:, None], $new_rows.shape), $new_rows")?;
+    let lines =
+        format!("{rows}\n$new_rows = reshape({updates}, [$row.size, $rows.shape[1]])\nreshape({scattered}, $0.shape)");
     Meaning::of(Kind::Layout, lines, call.dtype(0)?)
 }
 
