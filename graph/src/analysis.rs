@@ -44,8 +44,8 @@ pub struct Operator {
     /// How many groups of the first gear it serves, and what those save together.
     pub uses: usize,
     pub saved_us: f64,
-    /// Whether it does more than one node of the model.
-    pub is_fused: bool,
+    is_fused: bool,
+    is_quantised: bool,
     pub(crate) is_measured: bool,
     /// Whether it can stand in the written model for any group.
     pub(crate) is_replacing: bool,
@@ -98,7 +98,8 @@ impl<'a> Analysis<'a> {
 
     /// The places of the chosen ones among the operators.
     pub fn chosen(&self, Choice { all, top }: Choice) -> Vec<usize> {
-        let is_chosen = |own: &Operator| own.is_replacing && (all || (own.is_fused && own.saved_us > 0.0));
+        let is_chosen =
+            |own: &Operator| own.is_replacing && (all || own.is_quantised || (own.is_fused && own.saved_us > 0.0));
         (0..self.operators.len()).filter(|&at| is_chosen(&self.operators[at])).take(top.unwrap_or(usize::MAX)).collect()
     }
 
@@ -175,7 +176,8 @@ impl<'a> Analysis<'a> {
             op_types: types,
             uses: of_first.len(),
             saved_us: of_first.iter().fold(0.0, |sum, group| sum + group.saved_us()),
-            is_fused: first.nodes.len() > 1 || graph.nodes[first.nodes[0]].is_quantised,
+            is_fused: first.nodes.len() > 1,
+            is_quantised: first.nodes_in(graph).iter().any(|node| node.is_quantised),
             is_measured: of_first.iter().any(|group| group.measured.is_some()),
             is_replacing: sites.cases.len() <= MAX_CASES && groups().any(|(_, group)| group.is_replaceable),
         })

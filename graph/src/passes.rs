@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use cannbot_base::Shape;
+use cannbot_base::{Shape, text};
 use cannbot_onnx::Constant;
 use serde::Serialize;
 
@@ -22,6 +22,22 @@ pub struct Removed {
     pub batch_norm: usize,
     /// Transposes and reshapes that became part of the next one.
     pub merged: usize,
+}
+
+impl Removed {
+    /// For the end of a sentence about the nodes. Empty if there were none.
+    pub fn remark(self) -> String {
+        let counts = [
+            (self.constant, "constant"),
+            (self.dead, "dead"),
+            (self.identity, "changing nothing"),
+            (self.duplicate, "duplicate"),
+            (self.batch_norm, "batch norms"),
+            (self.merged, "transposes and reshapes"),
+        ];
+        let said = counts.into_iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!("{count} {what}"));
+        if self == Self::default() { String::new() } else { format!("; taken out: {}", text::join(said, ", ")) }
+    }
 }
 
 pub(crate) fn simplify(graph: &mut Graph, folds_batch_norm: bool, removed: &mut Removed) {

@@ -105,15 +105,17 @@ impl<'a> Planner<'a> {
         let (model, Options { switches, precision, calibration, .. }) = (self.model, self.options);
         let lowered = lower::lower(model, &gear, given, &mut self.specs, self.cancel)?;
         let simplified = Simplified::of(&lowered, switches);
-        let mut graph = simplified.graph.clone();
+        let (mut graph, mut floats) = (simplified.graph.clone(), Graph::default());
         if let Some(calibration) = calibration {
+            floats = graph.clone();
+            precision.apply(model, &mut floats);
             quantise::quantise(&mut graph, calibration, |node| precision.chosen_for(model, node).is_some());
         }
         precision.apply(model, &mut graph);
         let mut groups = Vec::new();
         for fused in fusion::fuse(&graph, switches) {
             self.cancel.check()?;
-            groups.extend(self.groups_of(&graph, &simplified.graph, fused)?);
+            groups.extend(self.groups_of(&graph, &floats, fused)?);
         }
         let memory =
             Memory::plan(&graph, groups.iter().map(|own: &Group| [&own.fragment.inputs[..], &own.fragment.outputs]));
@@ -121,7 +123,7 @@ impl<'a> Planner<'a> {
     }
 
     /// One group, or one for each node if the language or the compiler refuses them together.
-    fn groups_of(&mut self, graph: &Graph, exact: &Graph, Fused { nodes, patterns }: Fused) -> Result<Vec<Group>> {
+    fn groups_of(&mut self, graph: &Graph, floats: &Graph, Fused { nodes, patterns }: Fused) -> Result<Vec<Group>> {
         let members = Vec::from_iter(nodes.iter().map(|&node| &graph.nodes[node]));
         let last = members[members.len() - 1];
         if !last.is_work() {
@@ -138,7 +140,7 @@ impl<'a> Planner<'a> {
             let fused_us = self.least_us(graph, &fragment).map_err(named)?;
             // INT8 is measured against the floats that it replaces.
             let unfused_us = if node.is_quantised {
-                self.least_us(exact, &Fragment::of_node(exact, &exact.nodes[index]))?
+                self.least_us(floats, &Fragment::of_node(floats, &floats.nodes[index]))?
             } else {
                 fused_us
             };

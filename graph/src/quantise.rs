@@ -53,7 +53,7 @@ pub(crate) fn quantise(graph: &mut Graph, calibration: &Calibration, is_exempt: 
         let [bias, input_scale, scale] = ["$2", "$3", "$4"].map(|operand| layer.by_channel(operand));
         let shift = if offset == 0.0 { String::new() } else { format!(" - {offset}") };
         let lines = format!(
-            "$quantised = cast(round($0 * {input_scale}{shift}), int8)\n({}) * {scale} + {bias}",
+            "$quantised = cast(round($0 * {input_scale}{shift}), int8)\n{} * {scale} + {bias}",
             layer.product.replace("$0", "$quantised")
         );
         let node = &mut graph.nodes[at];

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use cannbot_base::{Error, Result, Source, text};
+use cannbot_base::{Error, Result, Source, text, yaml};
 use serde_json::Value;
 
 const MAX_BYTES: u64 = 1 << 20;
@@ -62,7 +62,7 @@ impl Switches {
     /// A pattern that is named holds against `ALL`, wherever it stands.
     pub(crate) fn parse(source: &Source) -> Result<Self> {
         let mut set: Vec<(Option<Pattern>, bool)> = Vec::new();
-        let for_atc = match source.text.trim_start().starts_with('{') {
+        let for_atc = match source.text.contains("\"Switch\"") || source.text.trim_start().starts_with('{') {
             true => read_json(&source.text, &mut set).map_err(|error| error.context(&source.name))?,
             false => read_lines(source, &mut set)?,
         };
@@ -100,7 +100,9 @@ fn read_lines(source: &Source, set: &mut Vec<(Option<Pattern>, bool)>) -> Result
         let said = line.split('#').next().unwrap_or_default().trim();
         let located = |error: Error| error.at(source, start..start + line.trim_end().len());
         if !said.is_empty() {
-            let parts = said.split_once([':', '：', '=']).map(|(name, state)| (name.trim(), state.trim()));
+            let parts = said
+                .split_once([':', '：', '='])
+                .map(|(name, state)| (name.trim(), state.trim().trim_matches(['"', '\''])));
             let (name, state) = parts.ok_or_else(|| located(Error::input("expected a name, `:` and `on` or `off`")))?;
             // ATC has `ALL` only in JSON.
             if switch(name, state, set).map_err(located)? && name != ALL {
@@ -113,7 +115,10 @@ fn read_lines(source: &Source, set: &mut Vec<(Option<Pattern>, bool)>) -> Result
 }
 
 fn read_json(text: &str, set: &mut Vec<(Option<Pattern>, bool)>) -> Result<Option<String>> {
-    let mut file: Value = serde_json::from_str(text).map_err(|cause| Error::input(cause.to_string()))?;
+    let unfenced = yaml::unfenced(text);
+    let parsed =
+        jsonc_parser::parse_to_ast(unfenced.as_deref().unwrap_or(text), &Default::default(), &Default::default());
+    let mut file = parsed.map_err(|cause| Error::input(cause.to_string()))?.value.map_or(Value::Null, Value::from);
     let misshapen = || Error::input("expected `Switch`, with `GraphFusion` or `UBFusion` and their switches inside");
     let mut is_for_atc = false;
     for (kind, section) in file.get_mut("Switch").and_then(Value::as_object_mut).ok_or_else(misshapen)? {

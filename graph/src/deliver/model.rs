@@ -58,7 +58,7 @@ pub fn omissions(analysis: &Analysis<'_>, built: &[usize]) -> Option<Finding> {
     let left = groups.iter().filter(|group| !group.is_replaced_by(built)).flat_map(|group| group.nodes_in(graph));
     let count = left.filter(|node| node.is_quantised).count();
     let message = format!("{count} layer(s) are in INT8 in the report, and stay floats in the written model");
-    (count > 0).then(|| Finding::new(&GROUP_NOT_BUILT, message, "build them with --all, or exempt them with --keep"))
+    (count > 0).then(|| Finding::new(&GROUP_NOT_BUILT, message, "leave out --top, or exempt them with --keep"))
 }
 
 struct Rewriter<'a> {

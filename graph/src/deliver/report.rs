@@ -36,7 +36,7 @@ pub fn report(summary: &Summary, soc: &str, findings: &[Finding], templates: &Te
         "name": summary.model,
         "opset": summary.opset,
         "nodes": summary.nodes,
-        "removed": summary.removed,
+        "removed": summary.removed.remark(),
         "soc": soc,
         "verdict": Verdict::of(findings).to_string(),
         "findings": Vec::from_iter(findings.iter().map(finding)),

@@ -2,7 +2,7 @@
 
 use cannbot_base::text;
 use cannbot_graph::Gear;
-use cannbot_graph::summary::{Removed, Summary, Totals};
+use cannbot_graph::summary::{Summary, Totals};
 
 use crate::output::{printable, style};
 
@@ -24,20 +24,7 @@ pub(super) fn totals(Totals { launches, bound_us, memory, .. }: &Totals) -> Stri
 
 /// `chosen` are places among the operators.
 pub(super) fn analysis(summary: &Summary, chosen: &[usize]) -> String {
-    let Removed { constant, dead, identity, duplicate, batch_norm, merged } = summary.removed;
-    let counts = [
-        (constant, "constant"),
-        (dead, "dead"),
-        (identity, "changing nothing"),
-        (duplicate, "duplicate"),
-        (batch_norm, "batch norms"),
-        (merged, "transposes and reshapes"),
-    ];
-    let removed = Vec::from_iter(
-        counts.into_iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!("{count} {what}")),
-    );
-    let removed = if removed.is_empty() { String::new() } else { format!("; taken out: {}", removed.join(", ")) };
-    let mut lines = vec![format!("{} nodes of opset {}{removed}", summary.nodes, summary.opset)];
+    let mut lines = vec![format!("{} nodes of opset {}{}", summary.nodes, summary.opset, summary.removed.remark())];
     for gear in summary.gears.iter().filter(|_| summary.gears.len() > 1) {
         let sizes = text::join(gear.sizes.iter().map(|(name, size)| format!("{name}={size}")), ",");
         lines.push(format!("{sizes}: {}", totals(gear)));
