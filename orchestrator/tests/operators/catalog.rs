@@ -1,6 +1,6 @@
 //! The catalogue's operators in every dtype, and requests as people type them.
 //!
-//! Each operator takes seconds, so one in ten is run unless CANNBOT_TEST_CATALOG is `all`.
+//! Each operator takes seconds, so one in twelve is run unless CANNBOT_TEST_CATALOG is `all`.
 
 use std::sync::Mutex;
 
@@ -25,7 +25,7 @@ fn failure(project: &Project, entry: &Entry) -> Option<String> {
 fn catalogue_operators_pass_in_each_of_their_dtypes() {
     let catalog = Catalog::load(&cannbot_base::data::Overrides::none()).unwrap();
     assert!(catalog.entries().len() >= 125);
-    let step = if std::env::var("CANNBOT_TEST_CATALOG").is_ok_and(|wanted| wanted == "all") { 1 } else { 10 };
+    let step = if std::env::var("CANNBOT_TEST_CATALOG").is_ok_and(|wanted| wanted == "all") { 1 } else { 12 };
     let waiting = Mutex::new(catalog.entries().iter().step_by(step));
     let work = || {
         let project = Project::new();

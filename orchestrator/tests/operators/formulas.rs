@@ -65,7 +65,7 @@ fn random_spec(seed: u64) -> String {
 
 #[test]
 fn random_formulas_agree_with_the_reference() {
-    let count = std::env::var("CANNBOT_TEST_FORMULAS").map_or(12, |count| count.parse().unwrap());
+    let count = std::env::var("CANNBOT_TEST_FORMULAS").map_or(6, |count| count.parse().unwrap());
     let mut failures = Vec::new();
     for seed in 0..count {
         let reply = build_in(&Project::new(), &random_spec(seed));

@@ -181,13 +181,11 @@ fn a_failure_goes_through_debug_to_a_report() {
     assert!(project.read("ops/abs/README.md").contains("**PASS**"));
 }
 
-/// A gate's example is a spec, or a diff against the operator of a spec for `y = abs(x)`.
-fn run_example(example: &str, cases: &str) -> Reply {
+/// A gate's example is a spec, or a diff against a copy of an operator for `y = abs(x)`.
+fn run_example(example: &str, abs: &Project) -> Reply {
     let project = Project::new();
     let Some(diff) = example.strip_prefix("--- ") else { return build_in(&project, example) };
-    let spec =
-        format!("name: op\ndtypes: [float16]\ninputs: {{x: T}}\noutputs: {{y: T}}\ncompute: y = abs(x)\n{cases}");
-    build_in(&project, &spec).expect_clean();
+    assert!(project.command("cp").arg("-a").arg(abs.path("ops")).arg(".").status().unwrap().success());
     let side =
         |sign| diff.lines().filter_map(|line| line.strip_prefix(sign)).map(str::trim).collect::<Vec<_>>().join("\n");
     project.edit(&format!("ops/op/{}", diff.lines().next().unwrap()), &side('-'), &side('+'));
@@ -209,17 +207,22 @@ fn the_examples_of_the_gates_rules_hold() {
         &FAR_FROM_ROOFLINE,
         &TOO_SLOW,
     ];
+    let [usual, large] = ["", "cases: [{x: [1024, 4096]}]"].map(|cases| {
+        built(&format!(
+            "name: op\ndtypes: [float16]\ninputs: {{x: T}}\noutputs: {{y: T}}\ncompute: y = abs(x)\n{cases}"
+        ))
+    });
     for rule in rules {
         let reports = |reply: &Reply| reply.findings().iter().any(|finding| finding["rule"] == rule.id);
-        let cases = if rule.id == TOO_SLOW.id { "cases: [{x: [1024, 4096]}]" } else { "" };
-        let bad = run_example(rule.bad_example().unwrap(), cases);
+        let abs = if rule.id == TOO_SLOW.id { &large } else { &usual };
+        let bad = run_example(rule.bad_example().unwrap(), abs);
         assert!(
             reports(&bad) && bad.code == i32::from(rule.severity == cannbot_base::Severity::Error),
             "{}: {:#}",
             rule.id,
             bad.result()
         );
-        let good = run_example(rule.good_example().unwrap(), cases).expect_exit(0);
+        let good = run_example(rule.good_example().unwrap(), abs).expect_exit(0);
         assert!(!reports(&good), "{}: {:#}", rule.id, good.result());
     }
 }
