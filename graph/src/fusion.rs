@@ -64,7 +64,7 @@ pub(crate) fn fuse(graph: &Graph, switches: &Switches) -> Vec<Fused> {
             fuser.groups.push(Growing::default());
             (fuser.groups.len() - 1, Use::Result)
         });
-        fuser.groups[group].add(index, node);
+        fuser.groups[group].add(index, node, used);
         let takes_others = node.is_work() && (switches.allow(Pattern::ResidualAdd) || !is_residual(graph, node));
         fuser.placed[index] = takes_others.then_some((group, used));
     }
@@ -132,7 +132,7 @@ impl Fuser<'_> {
 }
 
 impl Growing {
-    fn add(&mut self, index: usize, node: &Node) {
+    fn add(&mut self, index: usize, node: &Node, used: Use) {
         self.fused.nodes.push(index);
         self.inputs.retain(|input| !node.outputs.contains(input));
         self.inputs.extend(node.inputs());
@@ -143,7 +143,7 @@ impl Growing {
             }
             Kind::Reduction => self.reductions += 1,
             Kind::Window if is_pooling(node) => {}
-            Kind::Layout | Kind::Window => self.has_moves = true,
+            Kind::Layout | Kind::Window => self.has_moves |= used != Use::Factor,
             Kind::ElementWise | Kind::BatchNorm(_) => self.has_arithmetic = true,
             _ => {}
         }

@@ -76,7 +76,11 @@ impl Closeness {
     }
 
     /// A cosine is blind to scale, so the error may be only twice what that angle alone would give.
+    pub(crate) fn most_error(cosine: f64) -> f64 {
+        2.0 * (2.0 * (1.0 - cosine)).sqrt()
+    }
+
     pub(crate) fn reaches(self, cosine: f64) -> bool {
-        self.cosine >= cosine && self.error <= 2.0 * (2.0 * (1.0 - cosine)).sqrt()
+        self.cosine >= cosine && self.error <= Self::most_error(cosine)
     }
 }

@@ -279,8 +279,9 @@ impl Runner<'_> {
             format!("the most error, {:.1e}, is added by {}", launched.added.error, text::join(nodes, ", "))
         });
         let message = format!(
-            "`{}` has a cosine of {cosine:.5} with the model's own result and an error of {error:.1e}; the limit is a cosine of {least}",
-            output.escape_debug()
+            "`{}` has a cosine of {cosine:.5} with the model's own result and an error of {error:.1e}; the limits are {least} and {:.1e}",
+            output.escape_debug(),
+            Closeness::most_error(least)
         );
         let help = "keep the nodes that add most in their own dtype, with --keep";
         Finding { notes: Vec::from_iter(note), ..Finding::new(&DIFFERS_FROM_MODEL, message, help) }

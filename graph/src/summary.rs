@@ -231,6 +231,10 @@ impl Analysis<'_> {
             Vec::from_iter(fused().filter(|own| !own.is_replaceable && !graph[own.fragment.outputs[0]].is_guessed));
         if !stuck.is_empty() {
             let (cause, help) = match &lowered.pinned[..] {
+                [] if self.plans.len() == 1 => (
+                    "they join over 16 tensors, or have over 64 shapes".to_owned(),
+                    "the vendor's operators serve for them",
+                ),
                 [] => ("they differ between the gears, or have too many shapes".to_owned(), "give fewer gears"),
                 pinned => (
                     format!(

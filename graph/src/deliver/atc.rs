@@ -8,6 +8,7 @@ use cannbot_onnx::proto;
 use serde_json::json;
 
 use crate::analysis::Analysis;
+use crate::ir::Kind;
 
 /// The opsets that ATC's parser takes.
 const OPSETS: std::ops::RangeInclusive<i64> = 11..=18;
@@ -89,25 +90,35 @@ fn shape_flags(analysis: &Analysis<'_>) -> Vec<String> {
 /// is listed by its name.
 fn dtype_lists(analysis: &Analysis<'_>, written: &proto::Model) -> (String, String) {
     let (model, precision, graph) = (analysis.model, &analysis.options.precision, &analysis.plans[0].lowered.graph);
-    let remaining = written.graph.iter().flat_map(|graph| &graph.node).filter(|node| node.is_standard());
+    let remaining = written.graph.iter().flat_map(|graph| &graph.node);
     let writers: HashMap<&str, &proto::Node> =
         remaining.flat_map(|node| node.writes().map(move |name| (name, node))).collect();
     let typed = graph.values.iter().filter(|value| !value.is_derived && value.of_type.is_ok());
     let dtypes: HashMap<&str, DType> = typed.map(|value| (&*value.name, value.dtype())).collect();
     let (mut kept, mut customised) = (String::new(), String::new());
-    for node in graph.nodes.iter().filter(|node| node.is_work() && precision.of(model, node) != precision.usual) {
-        let is_itself = |own: &&&proto::Node| own.input == model.graph().node[node.sources[0]].input;
+    for node in
+        graph.nodes.iter().filter(|node| node.kind != Kind::View && precision.of(model, node) != precision.usual)
+    {
+        let is_itself = |own: &&&proto::Node| own.op_type == node.op_type;
         let own = writers.get(&*graph[node.outputs[0]].name).filter(is_itself);
         let Some(own) = own.filter(|own| !own.name.contains(char::is_control)) else { continue };
         let Some(float) = precision.of(model, node) else {
             kept += &format!("{}\n", own.name);
             continue;
         };
-        let [inputs, outputs] = [&own.input, &own.output].map(|names| {
-            let each = names.iter().filter_map(|name| dtypes.get(&**name));
-            text::join(each.map(|&dtype| if dtype.is_float() { float } else { dtype }), ",")
-        });
-        customised += &format!("{}::InputDtype:{inputs},OutputDtype:{outputs}\n", own.name);
+        let listed = |names: &[String]| {
+            let each = names.iter().filter(|name| !name.is_empty()).map(|name| dtypes.get(&**name));
+            let each: Vec<DType> =
+                each.map(|dtype| dtype.map(|&own| if own.is_float() { float } else { own })).collect::<Option<_>>()?;
+            Some(text::join(each, ","))
+        };
+        match listed(&own.input).zip(listed(&own.output)) {
+            Some((inputs, outputs)) => {
+                customised += &format!("{}::InputDtype:{inputs},OutputDtype:{outputs}\n", own.name)
+            }
+            // A list needs every tensor's dtype, and the node's own are the safest.
+            None => kept += &format!("{}\n", own.name),
+        }
     }
     (kept, customised)
 }

@@ -27,7 +27,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "PATH", conflicts_with = "reference")]
     from: Option<PathBuf>,
 
-    /// With --from, verify at reduced sizes where a tensor has more elements than this
+    /// With --from and PyTorch code, verify at reduced sizes where a tensor has more elements than this
     #[arg(long, value_name = "N", requires = "from", default_value_t = origin::DEFAULT_MAX_ELEMENTS)]
     #[arg(value_parser = clap::value_parser!(u64).range(1..=1 << 26))]
     max_elements: u64,

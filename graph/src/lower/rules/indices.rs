@@ -70,7 +70,8 @@ fn as_rows(call: &mut Call<'_, '_>, batches: i64) -> Ruled<(String, usize)> {
     call.tensor(0, "x")?;
     call.tensor(1, "index")?;
     let place = |axis: usize| match axis.checked_sub(covered.start) {
-        Some(at) => format!("where($1[..., {at}] < 0, $1[..., {at}] + $0.shape[{axis}], $1[..., {at}])"),
+        // This wraps a negative coordinate, and reports one that is out of range.
+        Some(at) => format!("take(arange($0.shape[{axis}]), $1[..., {at}], 0)"),
         None => along(&format!("arange($0.shape[{axis}])"), index_dims.len() - 2 - axis),
     };
     let steps = (1..covered.end).map(|axis| format!("$row = $row * $0.shape[{axis}] + {}\n", place(axis)));

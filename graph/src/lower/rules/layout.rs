@@ -148,6 +148,9 @@ fn slice(call: &mut Call<'_, '_>) -> Ruled<Meaning> {
     let mut parts = vec![":".to_owned(); sliced.iter().max().map_or(0, |last| last + 1)];
     for (at, &axis) in sliced.iter().enumerate() {
         let (length, step) = (dims[axis].cast_signed(), steps[at].clamp(-ENDLESS, ENDLESS));
+        if (step < 0 && starts[at] < -length) || ends[at] == length {
+            call.depend_on_sizes();
+        }
         // Going backwards, ONNX starts at the first element where Python would take none.
         let start = match starts[at] {
             0 if step > 0 => String::new(),

@@ -1,8 +1,9 @@
 //! One node as a rule sees it. Whatever the rule does not ask for is refused, since it might change the answer.
 
+mod attributes;
+
 use cannbot_base::{DType, Error, Shape};
-use cannbot_onnx::proto::{self, Attribute};
-use cannbot_onnx::{Constant, checked_dims};
+use cannbot_onnx::{Constant, checked_dims, proto};
 use cannbot_spec::ir::resolve::broadcast;
 
 use super::{FREE_ELEMENTS, Lowering, ROOM};
@@ -284,81 +285,6 @@ impl<'c, 'a> Call<'c, 'a> {
             None => return unsupported("the constants that nodes make are over the limit of 1 GiB together"),
         }
         Ok(shape)
-    }
-
-    pub(super) fn attribute(&mut self, name: &str, kind: i32) -> Ruled<Option<&'c Attribute>> {
-        let Some(at) = self.node.attribute.iter().position(|attribute| attribute.name == name) else { return Ok(None) };
-        self.is_attribute_read[at] = true;
-        let attribute = &self.node.attribute[at];
-        if attribute.kind == kind { Ok(Some(attribute)) } else { invalid(format!("its `{name}` has the wrong type")) }
-    }
-
-    pub(super) fn optional_integer(&mut self, name: &str) -> Ruled<Option<i64>> {
-        Ok(self.attribute(name, proto::ATTRIBUTE_INT)?.map(|attribute| attribute.i.unwrap_or(0)))
-    }
-
-    pub(super) fn required_integer(&mut self, name: &str) -> Ruled<i64> {
-        required(self.optional_integer(name)?, name)
-    }
-
-    pub(super) fn integer(&mut self, name: &str, default: i64) -> Ruled<i64> {
-        Ok(self.optional_integer(name)?.unwrap_or(default))
-    }
-
-    pub(super) fn flag(&mut self, name: &str, default: bool) -> Ruled<bool> {
-        Ok(self.integer(name, default.into())? != 0)
-    }
-
-    /// For an attribute that is supported only at its default.
-    pub(super) fn only(&mut self, name: &str, default: i64) -> Ruled<()> {
-        match self.integer(name, default)? {
-            value if value == default => Ok(()),
-            value => unsupported(format!("`{name}` = {value} is not supported")),
-        }
-    }
-
-    pub(super) fn optional_number(&mut self, name: &str) -> Ruled<Option<f64>> {
-        Ok(self.attribute(name, proto::ATTRIBUTE_FLOAT)?.map(|attribute| attribute.f.unwrap_or(0.0).into()))
-    }
-
-    pub(super) fn number(&mut self, name: &str, default: f64) -> Ruled<f64> {
-        Ok(self.optional_number(name)?.unwrap_or(default))
-    }
-
-    /// A float attribute, spelled.
-    pub(super) fn real(&mut self, name: &str, default: f64) -> Ruled<String> {
-        self.number(name, default).map(formula::real)
-    }
-
-    pub(super) fn integers(&mut self, name: &str) -> Ruled<Option<Vec<i64>>> {
-        match self.attribute(name, proto::ATTRIBUTE_INTS)? {
-            Some(attribute) if attribute.ints.len() as u64 > MAX_LIST => invalid(format!("its `{name}` is too long")),
-            attribute => Ok(attribute.map(|attribute| attribute.ints.clone())),
-        }
-    }
-
-    /// One of the supported words, the first by default.
-    pub(super) fn word(&mut self, name: &str, supported: &[&'static str]) -> Ruled<&'static str> {
-        let attribute = self.attribute(name, proto::ATTRIBUTE_STRING)?;
-        let Some(word) = attribute.and_then(|own| own.s.as_ref()).filter(|word| !word.is_empty()) else {
-            return Ok(supported[0]);
-        };
-        let word = String::from_utf8_lossy(word);
-        let found = supported.iter().find(|own| **own == word).copied();
-        found.map_or_else(|| unsupported(format!("`{name}` = {} is not supported", word.escape_debug())), Ok)
-    }
-
-    /// An attribute that names a dtype.
-    pub(super) fn named_dtype(&mut self, name: &str) -> Ruled<Option<DType>> {
-        let number = self.optional_integer(name)?.filter(|&number| number != 0);
-        number
-            .map(|number| proto::dtype(number).or_else(|lacked| unsupported(format!("it gives {lacked}"))))
-            .transpose()
-    }
-
-    /// The attribute `axis`, counted from the front of the first input.
-    pub(super) fn axis(&mut self, default: i64) -> Ruled<usize> {
-        axis(self.integer("axis", default)?, self.rank(0)?)
     }
 
     /// A node with one operand of its first input's dtype.
