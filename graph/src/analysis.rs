@@ -177,7 +177,7 @@ impl<'a> Analysis<'a> {
             uses: of_first.len(),
             saved_us: of_first.iter().fold(0.0, |sum, group| sum + group.saved_us()),
             is_fused: first.nodes.len() > 1,
-            is_quantised: first.nodes_in(graph).iter().any(|node| node.is_quantised),
+            is_quantised: first.is_quantised(graph),
             is_measured: of_first.iter().any(|group| group.measured.is_some()),
             is_replacing: sites.cases.len() <= MAX_CASES && groups().any(|(_, group)| group.is_replaceable),
         })
@@ -225,7 +225,7 @@ fn label(graph: &Graph, group: &Group) -> String {
             ));
         }
     }
-    let quantised = nodes.iter().any(|node| node.is_quantised).then(|| "int8".to_owned());
+    let quantised = group.is_quantised(graph).then(|| "int8".to_owned());
     let words = Vec::from_iter(words.into_iter().take(MAX_WORDS).chain(quantised));
     if words.is_empty() { "chain".to_owned() } else { words.join("_") }
 }

@@ -5,12 +5,11 @@
 
 use std::collections::{BTreeSet, HashSet};
 
+use crate::definition::MAX_INPUTS;
 use crate::ir::{Graph, Kind, Node, ValueId};
 use crate::switches::{Pattern, Switches};
 
 const MAX_NODES: usize = 48;
-/// A spec may have no more.
-const MAX_INPUTS: usize = 16;
 const MAX_REDUCTIONS: usize = 4;
 
 #[derive(Debug, Clone, Default)]

@@ -80,6 +80,10 @@ impl Group {
         self.nodes.iter().flat_map(|&node| graph.nodes[node].sources.iter().copied()).collect()
     }
 
+    pub(crate) fn is_quantised(&self, graph: &Graph) -> bool {
+        self.nodes.iter().any(|&node| graph.nodes[node].is_quantised)
+    }
+
     /// `built` are places among the operators.
     pub(crate) fn is_replaced_by(&self, built: &[usize]) -> bool {
         self.is_replaceable && self.operator.is_some_and(|operator| built.contains(&operator))
@@ -167,7 +171,8 @@ impl<'a> Planner<'a> {
 
     fn compiles(&mut self, graph: &Graph, fragment: &Fragment) -> bool {
         let Some(templates) = self.options.templates else { return true };
-        let compile = || cannbot_compiler::compile(&self.specs.of(graph, fragment)?.spec, self.options.chip, templates);
-        *self.compiles.entry(fragment.definition.clone()).or_insert_with(|| { compile }().is_ok())
+        let mut compile =
+            || cannbot_compiler::compile(&self.specs.of(graph, fragment)?.spec, self.options.chip, templates);
+        *self.compiles.entry(fragment.definition.clone()).or_insert_with(|| compile().is_ok())
     }
 }

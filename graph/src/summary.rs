@@ -190,7 +190,7 @@ impl Analysis<'_> {
             reads: Vec::from_iter(std::collections::BTreeSet::from_iter(reads)),
             shape: result.of_type.as_ref().ok().map(|own| own.shape.clone()),
             dtype: result.of_type.is_ok().then(|| result.stored_dtype()),
-            int8: group.nodes_in(graph).iter().any(|node| node.is_quantised),
+            int8: group.is_quantised(graph),
             bound_us: Change { before: group.unfused_us, after: group.fused_us },
             saved_us: group.saved_us(),
             measured_us: group.measured.map(|(us, _)| us),

@@ -11,7 +11,7 @@ use cannbot_onnx::{Constant, proto};
 
 use self::call::{Call, Meaning, Refusal, Ruled};
 pub use self::rules::operator_types;
-use crate::definition::{Bound, Fragment, Specs};
+use crate::definition::{Bound, Fragment, MAX_INPUTS, Specs};
 use crate::formula::{self, Formula};
 use crate::gear::Gear;
 use crate::ir::{Graph, Kind, Node, Operand, Type, Unsupported, Untyped, ValueId};
@@ -24,8 +24,6 @@ const ROOM: u64 = 1 << 30;
 const FREE_ELEMENTS: u64 = 1024;
 /// A node that takes more steps is left to run time.
 const MAX_FOLDING_STEPS: u64 = 1 << 25;
-/// A spec may have no more inputs.
-const MAX_PARTS: usize = 16;
 
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Lowered {
@@ -167,8 +165,8 @@ impl<'a> Lowering<'a> {
     /// More parts than one kernel takes are joined in steps.
     fn join(&mut self, place: usize, node: &proto::Node, mut parts: Vec<Operand>, axis: usize) -> Ruled<ValueId> {
         loop {
-            let (is_last, graph) = (parts.len() <= MAX_PARTS, &mut self.lowered.graph);
-            let operands = Vec::from_iter(parts.drain(..parts.len().min(MAX_PARTS)));
+            let (is_last, graph) = (parts.len() <= MAX_INPUTS, &mut self.lowered.graph);
+            let operands = Vec::from_iter(parts.drain(..parts.len().min(MAX_INPUTS)));
             let name = if is_last { node.output[0].clone() } else { format!("{}/{}", node.output[0], parts.len()) };
             let value = graph.add(&name, Ok(Type { dtype: graph[operands[0].value].dtype(), shape: Shape::default() }));
             graph[value].is_derived = !is_last;

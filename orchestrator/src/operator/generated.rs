@@ -36,6 +36,12 @@ pub(crate) fn write_record(path: &Path, files: Files) -> Result<()> {
     fs::write(path, stored::to_text(&Record { format: FORMAT, files }))
 }
 
+/// Those that are gone already are no error.
+pub(crate) fn remove_files(dir: &Path, files: &[String]) -> Result<()> {
+    let mut present = files.iter().map(|file| dir.join(file)).filter(|path| path.exists());
+    present.try_for_each(|path| std::fs::remove_file(&path).map_err(|cause| Error::io("remove", &path, &cause)))
+}
+
 impl Operator {
     /// `None` for a folder from before there was a record.
     pub(crate) fn generated(&self) -> Result<Option<Files>> {
@@ -74,7 +80,6 @@ impl Operator {
     }
 
     pub(crate) fn remove_files(&self, files: &[String]) -> Result<()> {
-        let mut present = files.iter().map(|file| self.dir.join(file)).filter(|path| path.exists());
-        present.try_for_each(|path| std::fs::remove_file(&path).map_err(|cause| Error::io("remove", &path, &cause)))
+        remove_files(&self.dir, files)
     }
 }

@@ -35,7 +35,7 @@ pub(crate) use self::adopted::{Adoption, Comparison, PATCH, Standing};
 pub(crate) use self::bench::Bench;
 pub(crate) use self::claim::{Staging, lock};
 pub(crate) use self::exports::Exporter;
-pub(crate) use self::generated::{FIRST_SNAPSHOT, read_record, write_record};
+pub(crate) use self::generated::{FIRST_SNAPSHOT, read_record, remove_files, write_record};
 pub(crate) use self::merge::{Merge, OnConflict, open_conflict};
 pub(crate) use self::rounds::{Round, round_folder};
 pub(crate) use self::snapshots::Snapshots;

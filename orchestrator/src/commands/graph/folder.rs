@@ -82,9 +82,7 @@ impl<'a> Folder<'a> {
         if self.on_conflict == OnConflict::Stop && !merge.conflicts.is_empty() {
             return Ok(merge.conflicts);
         }
-        for path in merge.outdated.iter().map(|file| self.dir.join(file)) {
-            std::fs::remove_file(&path).map_err(|cause| Error::io("remove", &path, &cause))?;
-        }
+        operator::remove_files(self.dir, &merge.outdated)?;
         files
             .iter()
             .try_for_each(|(file, text)| fs::write(&self.dir.join(file), merge.edited.get(file).unwrap_or(text)))?;
