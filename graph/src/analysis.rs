@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use cannbot_base::{Cancel, Chip, Phrase, Result, Shape, hash, text};
 use cannbot_compiler::Templates;
 use cannbot_device::msprof::Capture;
-use cannbot_spec::Spec;
 use cannbot_spec::file::Description;
+use cannbot_spec::{MAX_CASES, Spec};
 use indexmap::{IndexMap, IndexSet};
 
 use crate::calibration::Calibration;
@@ -20,8 +20,6 @@ use crate::precision::Precision;
 use crate::profile;
 use crate::switches::{Pattern, Switches};
 
-/// A spec may list no more.
-const MAX_CASES: usize = 64;
 /// Larger constants are weights, whose tests need no range.
 const MAX_RANGED_ELEMENTS: u64 = 1 << 14;
 

@@ -11,8 +11,6 @@ use cannbot_spec::{Binding, Spec, SpecFile};
 use crate::formula::Name;
 use crate::ir::{Graph, Kind, Node, Operand, ValueId};
 
-/// A spec may have no more.
-pub(crate) const MAX_INPUTS: usize = 16;
 /// A cache of specs starts anew when it has so many.
 const MAX_CACHED: usize = 2048;
 

@@ -5,7 +5,8 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use crate::definition::MAX_INPUTS;
+use cannbot_spec::MAX_TENSORS;
+
 use crate::ir::{Graph, Kind, Node, ValueId};
 use crate::switches::{Pattern, Switches};
 
@@ -95,7 +96,7 @@ impl Fuser<'_> {
         let group = &self.groups[index];
         let (pattern, used) = group.pattern_for(node, used)?;
         let new_inputs = node.inputs().filter(|input| !group.inputs.contains(input)).count();
-        let fits = group.fused.nodes.len() < MAX_NODES && group.inputs.len() + new_inputs <= MAX_INPUTS;
+        let fits = group.fused.nodes.len() < MAX_NODES && group.inputs.len() + new_inputs <= MAX_TENSORS;
         let is_allowed = self.switches.allow(pattern)
             && (self.switches.allow(Pattern::ResidualAdd) || !is_residual(self.graph, node));
         (fits && is_allowed).then(|| {

@@ -17,4 +17,4 @@ pub use case::{Binding, Shapes, Sizes};
 pub use catalog::Catalog;
 pub use file::{Param, SpecFile, Tolerance};
 pub use signature::{Dim, Element, Pattern, TensorDecl, Types};
-pub use spec::{Requested, Spec, check_name};
+pub use spec::{MAX_CASES, MAX_TENSORS, Requested, Spec, check_name};

@@ -76,11 +76,11 @@ impl Launch {
         }
         let mut launch = Self::basic(row)?;
         launch.node.clone_from(&launch.name);
-        launch.op_type = row.text(&["optype", "type"]).unwrap_or_default().to_owned();
+        let op_type = row.text(&["optype", "type"]);
+        launch.op_type = op_type.unwrap_or_default().to_owned();
         // In a graph, each node of one type has a number of its own.
         let bare = launch.name.trim_end_matches(|c: char| c.is_ascii_digit());
-        if let Some(kind) = row.text(&["optype", "type"]).filter(|kind| kind.trim_end_matches(char::is_numeric) == bare)
-        {
+        if let Some(kind) = op_type.filter(|kind| kind.trim_end_matches(char::is_numeric) == bare) {
             launch.name = kind.replace(char::is_control, " ");
         }
         let others = row.number(&["mixblockdim", "mixblocknum"])?.unwrap_or(0.0).min(MAX_BLOCKS) as u32;

@@ -8,10 +8,11 @@ use std::collections::{HashMap, HashSet};
 
 use cannbot_base::{Cancel, Error, Result, Shape};
 use cannbot_onnx::{Constant, proto};
+use cannbot_spec::MAX_TENSORS;
 
 use self::call::{Call, Meaning, Refusal, Ruled};
 pub use self::rules::operator_types;
-use crate::definition::{Bound, Fragment, MAX_INPUTS, Specs};
+use crate::definition::{Bound, Fragment, Specs};
 use crate::formula::{self, Formula};
 use crate::gear::Gear;
 use crate::ir::{Graph, Kind, Node, Operand, Type, Unsupported, Untyped, ValueId};
@@ -165,8 +166,8 @@ impl<'a> Lowering<'a> {
     /// More parts than one kernel takes are joined in steps.
     fn join(&mut self, place: usize, node: &proto::Node, mut parts: Vec<Operand>, axis: usize) -> Ruled<ValueId> {
         loop {
-            let (is_last, graph) = (parts.len() <= MAX_INPUTS, &mut self.lowered.graph);
-            let operands = Vec::from_iter(parts.drain(..parts.len().min(MAX_INPUTS)));
+            let (is_last, graph) = (parts.len() <= MAX_TENSORS, &mut self.lowered.graph);
+            let operands = Vec::from_iter(parts.drain(..parts.len().min(MAX_TENSORS)));
             let name = if is_last { node.output[0].clone() } else { format!("{}/{}", node.output[0], parts.len()) };
             let value = graph.add(&name, Ok(Type { dtype: graph[operands[0].value].dtype(), shape: Shape::default() }));
             graph[value].is_derived = !is_last;

@@ -17,9 +17,9 @@ use crate::syntax::{self, Mistake};
 use crate::{Element, Pattern, SpecFile, TensorDecl, Types, lower};
 
 const MAX_NAME_LENGTH: usize = 48;
-const MAX_TENSORS: usize = 16;
+pub const MAX_TENSORS: usize = 16;
 const MAX_ATTRS: usize = 32;
-const MAX_CASES: usize = 64;
+pub const MAX_CASES: usize = 64;
 const RESERVED: [&str; 11] = ["T", "True", "False", "None", "and", "or", "not", "if", "else", "def", "return"];
 
 #[derive(Debug, Clone)]
